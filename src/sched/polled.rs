@@ -12,8 +12,8 @@ use super::{
     Deadline, Outcome, Reason, Wait, cancellation_error, check_cancelled, cooperate, local, region,
     runtime,
 };
-use crate::sys::Direct;
 use crate::sys::poller::is_edge_triggered;
+use crate::sys::{self, Direct};
 
 /// Whether a wait for a descriptor must go through [`Polled`]: on a fiber, so that it parks, and
 /// in a region, so that it can be cancelled.
@@ -176,7 +176,7 @@ impl<T: AsFd> Polled<T> {
                 self.register(source, direction)?;
             }
             if outcome == Outcome::TimedOut || deadline.has_passed() {
-                return Err(io::Error::from_raw_os_error(libc::EAGAIN));
+                return Err(sys::would_block());
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Questions about an open descriptor. None of them waits or changes it.
 
-use std::io::{self, IsTerminal};
+use std::io::IsTerminal;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
@@ -93,9 +93,4 @@ fn line_awaits_input(fd: BorrowedFd<'_>) -> bool {
     // Only Linux can poll every terminal.
     cfg!(target_os = "linux")
         && (settings.c_lflag & libc::ICANON != 0 || settings.c_cc[libc::VMIN] == 1)
-}
-
-/// The error of a call on a non-blocking descriptor that is not ready.
-pub(crate) fn would_block() -> io::Error {
-    io::Error::from_raw_os_error(libc::EAGAIN)
 }

@@ -68,6 +68,12 @@ pub(crate) fn cvt<T: From<i8> + PartialEq>(result: T) -> io::Result<T> {
     if result == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
+/// The error of a call that has timed out, or that may not wait.
+#[cfg(unix)]
+pub(crate) fn would_block() -> io::Error {
+    io::Error::from_raw_os_error(libc::EAGAIN)
+}
+
 /// Prints a line from the runtime itself.
 pub(crate) fn report(message: std::fmt::Arguments<'_>) {
     write_stderr(format!("fibers: {message}\n").as_bytes());

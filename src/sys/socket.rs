@@ -8,8 +8,8 @@ use std::time::Duration;
 use libc::{c_int, c_short};
 use socket2::{SockAddr, SockRef, Socket, Type};
 
-use super::cvt;
 use super::poll::poll_now;
+use super::{cvt, would_block};
 
 /// The most buffers that one vectored call takes. As in std, the rest are left out.
 pub(crate) const MAX_BUFFERS: usize = 1024;
@@ -151,11 +151,6 @@ impl Connecting {
         stream.set_nonblocking(false)?;
         Ok(stream.into())
     }
-}
-
-/// The error of a socket call that has timed out, or that may not wait.
-pub(crate) fn would_block() -> io::Error {
-    io::Error::from_raw_os_error(libc::EAGAIN)
 }
 
 pub(crate) fn is_nonblocking(fd: BorrowedFd<'_>) -> io::Result<bool> {

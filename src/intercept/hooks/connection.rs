@@ -10,10 +10,10 @@ use super::socket::patience;
 use super::{borrow, decline_if, hook, is_code, retry_when_ready};
 use crate::net::socket::retry_with_backoff;
 use crate::sched::{Deadline, Direction, Reason};
-use crate::sys::cvt;
 use crate::sys::descriptor::is_writable;
 use crate::sys::interpose::next;
-use crate::sys::socket::{can_accept, is_nonblocking, would_block, write_timeout};
+use crate::sys::socket::{can_accept, is_nonblocking, write_timeout};
+use crate::sys::{cvt, would_block};
 
 #[inline]
 pub unsafe fn connect(fd: c_int, peer: *const sockaddr, size: socklen_t) -> c_int {

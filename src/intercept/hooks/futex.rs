@@ -16,8 +16,8 @@ use libc::{
 use super::time::End;
 use super::{decline_if, hook};
 use crate::sched::{Deadline, Outcome, Reason, Wait, futex, intercepted};
-use crate::sys::Direct;
 use crate::sys::interpose::next;
+use crate::sys::{Direct, would_block};
 
 /// A wake that is made by a raw system call reaches only the kernel. So a fiber looks at its word
 /// again after this long, and then at doubling intervals.
@@ -96,7 +96,7 @@ impl Futex {
         let end = timeout
             .map_or(Ok(End::Steady(Deadline::NEVER)), |time| End::new(clock, has_bits, time))?;
         if word.load(SeqCst) != self.value {
-            return Err(io::Error::from_raw_os_error(libc::EAGAIN));
+            return Err(would_block());
         }
         let mut recheck = FIRST_RECHECK;
         while let Some(deadline) = end.next_deadline() {

@@ -31,7 +31,7 @@ pub use self::time::{clock_nanosleep, nanosleep, sched_yield, usleep};
 use crate::sched::{Deadline, Direction, Polled, Reason, intercepted};
 pub use crate::sys::interpose::next::look_up;
 pub use crate::sys::interpose::types;
-use crate::sys::socket::would_block;
+use crate::sys::would_block;
 
 /// Makes a call by `parking` where that is allowed, and otherwise by `plain`, which is libc's.
 ///

@@ -9,9 +9,8 @@ use libc::{POLLIN, POLLOUT, c_int, epoll_event, nfds_t, pollfd};
 use super::time::End;
 use super::{borrow, decline_if, declined, hook, is_code, retry_when_ready};
 use crate::sched::{Deadline, Direction, Reason};
-use crate::sys::cvt;
 use crate::sys::interpose::{next, watch_all};
-use crate::sys::socket::would_block;
+use crate::sys::{cvt, would_block};
 
 #[inline]
 pub unsafe fn poll(entries: *mut pollfd, count: nfds_t, milliseconds: c_int) -> c_int {

@@ -13,7 +13,7 @@ use super::{borrow, decline_if, declined, hook, is_code, is_time_out, unless_blo
 use crate::net::socket::retry_with_backoff;
 use crate::sched::{self, Deadline, Direction, Polled, Reason};
 use crate::sys::interpose::{has_failed, has_unread_bytes, identity_of, is_at_urgent_mark, next};
-use crate::sys::{cvt, socket as sys};
+use crate::sys::{cvt, socket as sys, would_block};
 
 /// Receives with these never wait.
 const RECEIVES_AT_ONCE: c_int = MSG_DONTWAIT | libc::MSG_OOB | libc::MSG_ERRQUEUE;
@@ -303,7 +303,7 @@ fn in_one_piece<T: From<i8> + PartialEq>(
 /// When a wait that begins now must end, or `EAGAIN` in non-blocking mode.
 pub(super) fn patience(socket: BorrowedFd<'_>, direction: Direction) -> io::Result<Deadline> {
     if sys::is_nonblocking(socket)? {
-        return Err(sys::would_block());
+        return Err(would_block());
     }
     Ok(Deadline::after_optional(match direction {
         Direction::Read => sys::read_timeout(socket)?,

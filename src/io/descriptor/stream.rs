@@ -12,9 +12,10 @@ use super::{Descriptor, Side};
 use crate::io::pace::is_rescued;
 use crate::sched::{self, Deadline, Direction, Polled, Reason};
 use crate::sys::descriptor::{
-    Kind, PIPE_BUF, is_readable, is_writable, read_awaits_input, would_block, write_awaits_room,
+    Kind, PIPE_BUF, is_readable, is_writable, read_awaits_input, write_awaits_room,
 };
 use crate::sys::nowait;
+use crate::sys::would_block;
 
 impl Descriptor {
     pub(super) fn read_stream(

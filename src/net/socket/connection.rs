@@ -8,6 +8,7 @@ use super::{Socket, retry_with_backoff};
 use crate::sched::{self, Deadline, Direction, Polled, Reason};
 use crate::sys::socket::{self as sys, Connecting};
 use crate::sys::socket_address::RawAddress;
+use crate::sys::would_block;
 
 impl<T: AsFd + From<OwnedFd>> Socket<T> {
     /// Connects a new stream socket, waiting in the reactor. Gives `WouldBlock` at the deadline.
@@ -50,7 +51,7 @@ impl<T: AsFd> Socket<T> {
         loop {
             let turn = self.shared.accepting.try_write().ok();
             if !sys::can_accept(self.fd())? {
-                return Err(sys::would_block());
+                return Err(would_block());
             }
             if turn.is_some() {
                 return accept(self.std());

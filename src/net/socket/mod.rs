@@ -20,7 +20,7 @@ use crate::sched::{
     self, Backoff, Deadline, Direction, Outcome, Polled, Reason, Wait, would_block,
 };
 use crate::sys::Direct;
-use crate::sys::socket::{self as sys, Flags};
+use crate::sys::socket::Flags;
 
 /// One of std's sockets, with what a fiber needs in order to wait for it.
 pub(crate) struct Socket<T: AsFd> {
@@ -126,7 +126,7 @@ pub(crate) fn retry_with_backoff<R>(
     let backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
     while would_block(&result) {
         if deadline.has_passed() {
-            return Err(sys::would_block());
+            return Err(crate::sys::would_block());
         }
         let wait = Wait::new(reason).until(deadline.min(backoff.next_check())).cancellable();
         if let Outcome::Cancelled = sched::sleep(wait) {

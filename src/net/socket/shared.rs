@@ -8,7 +8,7 @@ use std::sync::{Mutex, RwLock};
 use std::time::Duration;
 
 use crate::sched::Direction;
-use crate::sys::socket as sys;
+use crate::sys::{socket as sys, would_block};
 
 /// Above all a copy of the kernel's settings, so that a wait need not ask for them.
 ///
@@ -93,7 +93,7 @@ impl Shared {
             return patience_from_kernel(fd, direction);
         }
         if self.nonblocking.load(Relaxed) {
-            return Err(sys::would_block());
+            return Err(would_block());
         }
         let nanos = self.timeout(direction).load(Relaxed);
         Ok((nanos != 0).then(|| Duration::from_nanos(nanos)))
@@ -110,7 +110,7 @@ impl Shared {
 
 fn patience_from_kernel(fd: BorrowedFd<'_>, direction: Direction) -> io::Result<Option<Duration>> {
     if sys::is_nonblocking(fd)? {
-        return Err(sys::would_block());
+        return Err(would_block());
     }
     match direction {
         Direction::Read => sys::read_timeout(fd),

@@ -56,6 +56,10 @@ fn sleep<T>(key: *const T, timeout: Option<Duration>) {
 
 pub(crate) fn prefetch<T>(_: *const T) {}
 
+pub(crate) fn would_block() -> std::io::Error {
+    std::io::ErrorKind::WouldBlock.into()
+}
+
 pub(crate) struct Direct;
 
 impl Direct {
@@ -176,7 +180,7 @@ pub(crate) mod poller {
         call(|kernel| {
             let count = kernel.unread.min(capacity);
             kernel.unread -= count;
-            if count == 0 { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(count) }
+            if count == 0 { Err(would_block()) } else { Ok(count) }
         })
     }
 }
