@@ -62,8 +62,6 @@ impl<T> Mutex<T> {
         MutexGuard { value: self.0.lock().unwrap_or_else(PoisonError::into_inner), _direct }
     }
 
-    /// Only the portable poller needs this.
-    #[allow(dead_code)]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         let _direct = Direct::begin();
         self.0.try_lock().ok().map(|value| MutexGuard { value, _direct })

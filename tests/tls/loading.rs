@@ -1,8 +1,8 @@
 //! Libraries with thread-locals that come and go while fibers run.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use rstest::rstest;
 
@@ -89,6 +89,61 @@ fn loading_races_with_the_start_and_end_of_fibers(#[values(STATIC, DYNAMIC)] mod
             }
             is_over.store(true, SeqCst);
         });
+    });
+}
+
+/// The second library has no thread-locals of its own, so the loader starts no new generation.
+#[test]
+fn a_later_library_moves_thread_locals_into_the_block() {
+    const USER: &str = "
+        extern __thread int value;
+        int swap(int next) { int old = value; value = next; return old; }
+    ";
+    on_one_carrier(|| {
+        let owner = Library::compile("__thread int value = 42;", &[]);
+        let user = Library::compile(USER, &[STATIC, "-Wl,--no-as-needed", owner.path()]);
+        let _owner = owner.open();
+        (0..3).for_each(|_| on_new_fiber(|| ()));
+        let user = user.open();
+        (0..3).for_each(|_| assert_eq!(on_new_fiber(|| user.call(c"swap", -1)), 42));
+    });
+}
+
+#[rstest]
+fn fibers_end_while_the_loader_holds_its_lock(#[values(STATIC, DYNAMIC)] model: &str) {
+    /// The loader calls `choose` under its lock.
+    const HOLDER: &str = "
+        static void chosen(void) {}
+        static void *choose(void) {
+            *(volatile int *)GATE = 1;
+            while (*(volatile int *)GATE == 1) {}
+            return chosen;
+        }
+        static void indirect(void) __attribute__((ifunc(\"choose\")));
+        void (*pointer)(void) = indirect;
+    ";
+    static GATE: AtomicU32 = AtomicU32::new(0);
+    let body = || {
+        let holder = Library::compile(HOLDER, &[&format!("-DGATE={:p}", &GATE)]);
+        let opened = library(model, 42).open();
+        let swap = opened.function(c"swap");
+        let use_blocks = || (0..10).for_each(|_| assert_eq!(on_new_fiber(|| swap(-1)), 42));
+        use_blocks();
+        let loader = std::thread::spawn(move || holder.open());
+        while GATE.load(SeqCst) == 0 {
+            use_blocks();
+        }
+        use_blocks();
+        GATE.store(2, SeqCst);
+        loader.join().unwrap();
+    };
+    // A new thread takes that lock, and so does a new block. So the carrier must not be replaced.
+    let settings =
+        [("FIBERS_MODE", "isolated"), ("FIBERS_CARRIERS", "1"), ("FIBERS_MAX_THREADS", "0")];
+    harness::in_child(&settings, || {
+        if harness::has_fibers() {
+            fibers::run(body);
+        }
     });
 }
 

@@ -59,6 +59,10 @@ impl Library {
         Self(CString::new(path.into_os_string().into_encoded_bytes()).unwrap())
     }
 
+    pub fn path(&self) -> &str {
+        self.0.to_str().unwrap()
+    }
+
     pub fn open(&self) -> Opened {
         // SAFETY: the library is the test's own.
         let handle = unsafe { libc::dlopen(self.0.as_ptr(), libc::RTLD_LAZY) };
@@ -69,7 +73,7 @@ impl Library {
 
 impl Drop for Library {
     fn drop(&mut self) {
-        let _ = fs::remove_file(self.0.to_str().unwrap());
+        let _ = fs::remove_file(self.path());
     }
 }
 
@@ -77,13 +81,17 @@ impl Drop for Library {
 pub struct Opened(usize);
 
 impl Opened {
-    /// Calls a function. Each that the tests' libraries have is an `int (int)`.
     pub fn call(&self, name: &CStr, argument: i32) -> i32 {
+        self.function(name)(argument)
+    }
+
+    /// Each function that the tests' libraries have is an `int (int)`.
+    pub fn function(&self, name: &CStr) -> extern "C" fn(i32) -> i32 {
         // SAFETY: the library is open, and the function has that type.
         unsafe {
             let function = libc::dlsym(self.handle(), name.as_ptr());
             mem::transmute::<*mut libc::c_void, Option<extern "C" fn(i32) -> i32>>(function)
-                .unwrap()(argument)
+                .unwrap()
         }
     }
 

@@ -18,6 +18,7 @@ use super::layout::{Checked, KEY_GROUP, Key, KeyValue, Layout, ensure};
 use super::loader::{Modules, ThreadList};
 use super::probe::{self, Findings};
 use super::robust::RobustList;
+use super::snapshot::Snapshot;
 use super::{MALLOC_STATE, NEEDS_SYSTEM_CALL, ThreadPointer, Unavailable, overrides, setxid};
 use crate::sys::{Feature, Mutex, context};
 
@@ -42,6 +43,8 @@ pub(crate) struct Blocks {
     threads: ThreadList,
     /// The bytes of `modules.extent` in a new block.
     image: Vec<u8>,
+    /// Takes over from `image` once `dlopen` has added thread-locals. It only saves time.
+    snapshot: Option<Snapshot>,
     next_id: AtomicU32,
     /// The `getrandom` states of destroyed blocks. Only a thread's exit gives one back to glibc.
     random_states: Mutex<Vec<usize>>,
@@ -82,6 +85,7 @@ impl Blocks {
         // Processes that share a mutex should not share ids.
         let next_id = AtomicU32::new(std::process::id().wrapping_mul(0x9E37_79B9));
         let mut blocks = Self {
+            snapshot: Snapshot::new(&layout, &modules).ok(),
             layout,
             findings,
             modules,
@@ -237,18 +241,33 @@ impl Blocks {
     /// The block has finished, and nothing runs on it.
     #[inline]
     pub(crate) unsafe fn reset(&self, block: ThreadPointer) {
-        // SAFETY: the image is of this extent of a block. Libraries that came later are left to
-        // the loader, which holds its lock while it reads them.
+        // SAFETY: the image is of this extent of a block.
         unsafe {
             if self.modules.have_grown() {
-                (self.layout.deallocate_tls)(block.at(0), false);
-                self.initialise_modules(block);
+                self.reset_all_modules(block);
             } else {
                 block
                     .at::<u8>(self.modules.extent.start)
                     .copy_from_nonoverlapping(self.image.as_ptr(), self.image.len());
             }
             self.personalise(block);
+        }
+    }
+
+    /// # Safety
+    /// As for `reset`.
+    #[inline(never)]
+    unsafe fn reset_all_modules(&self, block: ThreadPointer) {
+        // SAFETY: the block is in the loader's list, and has a table of modules before and after.
+        unsafe {
+            let ask_loader = || {
+                (self.layout.deallocate_tls)(block.at(0), false);
+                self.initialise_modules(block);
+            };
+            match &self.snapshot {
+                Some(snapshot) => snapshot.restore(block, ask_loader),
+                None => ask_loader(),
+            }
         }
     }
 

@@ -90,6 +90,7 @@ impl ThreadList {
 
 /// The modules with thread-locals that came with the program. They can never be unloaded.
 pub(super) struct Modules {
+    pub(super) count: usize,
     /// The offsets that their thread-locals cover, and those that libc's do.
     pub(super) extent: Range<isize>,
     pub(super) libc: Range<isize>,
@@ -135,7 +136,7 @@ impl Modules {
             areas.clone().find(|area| area.contains(&errno)).ok_or("errno is in no module")?;
         let extent =
             areas.fold(libc.clone(), |all, area| all.start.min(area.start)..all.end.max(area.end));
-        Ok(Self { extent, libc, next_slot: &slots[next][0] })
+        Ok(Self { count: next - 1, extent, libc, next_slot: &slots[next][0] })
     }
 
     /// Whether `dlopen` has ever added a module with thread-locals.

@@ -10,6 +10,7 @@ mod overrides;
 mod probe;
 mod robust;
 mod setxid;
+mod snapshot;
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
