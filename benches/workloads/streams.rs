@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::time::Instant;
 
 use bench_kit::scenario::{
-    COPY_BYTES, LOOPBACK, MESSAGE, STREAM_BYTES, STREAM_CHUNK, scratch_file,
+    COPY_BYTES, LOOPBACK, MESSAGE, STREAM_BYTES, STREAM_CHUNK, scratch_file, send_without_pacing,
 };
 use bench_kit::{Job, report_time, workloads};
 
@@ -19,9 +19,11 @@ workloads![udp_ping_pong, unix_ping_pong, stream, copy_file, copy_socket];
 
 pub fn tcp_pair() -> (TcpStream, TcpStream) {
     let listener = TcpListener::bind(LOOPBACK).unwrap();
-    let near = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    send_without_pacing(&listener);
+    let far = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let (near, _) = listener.accept().unwrap();
     near.set_nodelay(true).unwrap();
-    (near, listener.accept().unwrap().0)
+    (near, far)
 }
 
 pub fn udp_pair() -> (UdpSocket, UdpSocket) {

@@ -2,10 +2,11 @@
 
 use std::hint::black_box;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{env, fs, process};
+use std::{env, fs, io, process};
 
 use crate::{Job, cpu_time, percentile, report, report_time};
 
@@ -28,6 +29,19 @@ pub const HOG_TIME: Duration = Duration::from_millis(500);
 pub const STUCK_TIME: Duration = Duration::from_secs(1);
 /// How long a runtime has to give memory back.
 pub const RELEASE_TIME: Duration = Duration::from_secs(10);
+
+/// Has the connections that `listener` accepts send with Reno, which every Linux has.
+///
+/// Where the default is BBR, some connections settle into arming a timer for each packet. In a
+/// virtual machine that doubles the time of a transfer, whichever contender it happens to.
+pub fn send_without_pacing(listener: &impl AsRawFd) {
+    let (fd, name) = (listener.as_raw_fd(), b"reno");
+    let (value, length) = (name.as_ptr().cast(), name.len() as libc::socklen_t);
+    // SAFETY: `value` points to `length` bytes.
+    let result =
+        unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, libc::TCP_CONGESTION, value, length) };
+    assert_eq!(result, 0, "{}", io::Error::last_os_error());
+}
 
 /// The sum of `0..n`.
 pub fn sum_below(n: u64) -> u64 {

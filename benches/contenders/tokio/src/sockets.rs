@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use bench_kit::scenario::{
     COPY_BYTES, ECHO_BUFFER, LOOPBACK, MESSAGE, READ_TIMEOUT, STREAM_BYTES, STREAM_CHUNK,
-    scratch_file,
+    scratch_file, send_without_pacing,
 };
 use bench_kit::{Job, announce, report_time};
 use tokio::fs::File;
@@ -125,9 +125,11 @@ async fn copy(reader: impl AsyncRead + Unpin, mut writer: impl AsyncWrite + Unpi
 
 async fn tcp_pair() -> (TcpStream, TcpStream) {
     let listener = TcpListener::bind(LOOPBACK).await.unwrap();
-    let near = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    send_without_pacing(&listener);
+    let far = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let (near, _) = listener.accept().await.unwrap();
     near.set_nodelay(true).unwrap();
-    (near, listener.accept().await.unwrap().0)
+    (near, far)
 }
 
 async fn fill(mut stream: TcpStream, bytes: u64) {
