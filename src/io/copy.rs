@@ -1,17 +1,20 @@
 //! `copy`, which keeps std's copying inside the kernel for our types.
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::ptr;
 
 use super::descriptor::Descriptor;
 use super::{PipeReader, PipeWriter};
 use crate::fs::File;
+use crate::net::TcpStream;
+use crate::os::unix::net::UnixStream;
 use crate::process::{ChildStderr, ChildStdin, ChildStdout};
 use crate::sched;
 use crate::sys::descriptor::Kind;
 
-/// A file always has the next chunk ready, so a large one only saves system calls.
-const FILE_CHUNK: usize = 64 << 10;
+/// Most streams never fill the small buffer, and there may be very many of them.
+const SMALL_BUFFER: usize = 8 << 10;
+const LARGE_BUFFER: usize = 64 << 10;
 
 /// Copies all that `reader` has to `writer`, like [`std::io::copy`].
 ///
@@ -31,11 +34,35 @@ where
         }
         (Some(from), None) if !parks => io::copy(&mut from.as_std(), writer),
         (None, Some(to)) if !parks => io::copy(reader, &mut to.as_std()),
-        (Some(from), _) if from.kind() == Kind::Storage => {
-            io::copy(&mut BufReader::with_capacity(FILE_CHUNK, reader), writer)
-        }
+        (from, _) if from.is_some() || is_socket::<R>() => copy_in_chunks(reader, writer),
         _ => io::copy(reader, writer),
     }
+}
+
+/// std's loop moves 8 KiB at a time, however much is waiting, and keeps that on the stack.
+fn copy_in_chunks(
+    reader: &mut (impl Read + ?Sized),
+    writer: &mut (impl Write + ?Sized),
+) -> io::Result<u64> {
+    let (mut buffer, mut total) = (vec![0; SMALL_BUFFER], 0);
+    loop {
+        let count = match reader.read(&mut buffer) {
+            Ok(0) => return Ok(total),
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            result => result?,
+        };
+        writer.write_all(&buffer[..count])?;
+        total += count as u64;
+        if count == buffer.len() {
+            buffer.resize(LARGE_BUFFER, 0);
+        }
+    }
+}
+
+fn is_socket<T: ?Sized>() -> bool {
+    use typeid::of;
+    [of::<TcpStream>(), of::<&TcpStream>(), of::<UnixStream>(), of::<&UnixStream>()]
+        .contains(&of::<T>())
 }
 
 /// The descriptor in `handle`, if that is one of our types or a shared reference to one.

@@ -46,12 +46,43 @@ fn data_comes_before_the_end(#[values(false, true)] reader_is_first: bool) {
 }
 
 #[test]
+fn copy_passes_on_each_piece_as_it_comes() {
+    check(|| {
+        let ((mut source, mut inbound), (mut outbound, mut sink)) = (pair(), pair());
+        let copier = thread::spawn(move || lib::io::copy(&mut inbound, &mut outbound).unwrap());
+        let lengths = [1, 8 << 10, 3, 1 << 20, 5];
+        for piece in lengths.map(pattern) {
+            let mut received = vec![0; piece.len()];
+            thread::scope(|scope| {
+                scope.spawn(|| source.write_all(&piece).unwrap());
+                sink.read_exact(&mut received).unwrap();
+            });
+            assert!(received == piece);
+        }
+        drop(source);
+        assert_eq!(copier.join().unwrap(), lengths.iter().sum::<usize>() as u64);
+    });
+}
+
+#[test]
+fn copy_returns_the_error_of_either_side() {
+    check(|| {
+        let (mut reader, mut writer) = pair();
+        reader.set_read_timeout(Some(MOMENT)).unwrap();
+        assert_times_out(MOMENT, || lib::io::copy(&mut reader, &mut Vec::new()));
+        reader.set_read_timeout(None).unwrap();
+        writer.write_all(b"too long").unwrap();
+        assert_eq!(kind(lib::io::copy(&mut reader, &mut &mut [0; 4][..])), ErrorKind::WriteZero);
+    });
+}
+
+#[test]
 fn one_stream_is_read_and_written_at_once() {
     check(|| {
         let (near, far) = pair();
         let data = pattern(HUGE);
         thread::scope(|scope| {
-            scope.spawn(move || std::io::copy(&mut &far, &mut &far).unwrap());
+            scope.spawn(move || lib::io::copy(&mut &far, &mut &far).unwrap());
             scope.spawn(|| {
                 (&near).write_all(&data).unwrap();
                 near.shutdown(Shutdown::Write).unwrap();
