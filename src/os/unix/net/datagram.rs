@@ -4,6 +4,7 @@ use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 
 use crate::net::socket::{Socket, forward, socket_basics, timeouts};
+use crate::sched;
 use crate::sys::socket::Flags;
 use crate::sys::socket_address::{from_unix, to_unix};
 
@@ -61,7 +62,12 @@ impl UnixDatagram {
     }
 
     /// Like [`recv`](Self::recv), and tells who sent the datagram.
+    ///
+    /// On a fiber, a sender whose path is too long for [`SocketAddr::from_pathname`] is unnamed.
     pub fn recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
+        if !sched::waits_in_reactor() {
+            return self.0.std().recv_from(buf);
+        }
         let (count, sender) = self.0.recv_from(buf, Flags::NONE)?;
         Ok((count, to_unix(&sender)?))
     }
