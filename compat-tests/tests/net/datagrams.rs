@@ -1,7 +1,7 @@
 //! UDP and Unix datagram sockets.
 
 use std::io::ErrorKind;
-use std::net::{Shutdown, SocketAddr};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr};
 
 use lib::net::UdpSocket;
 use lib::os::unix::net::UnixDatagram;
@@ -92,6 +92,18 @@ fn udp_options_reach_the_socket() {
         assert_eq!(socket.ttl().unwrap(), 42);
         assert_eq!(socket.multicast_ttl_v4().unwrap(), 7);
         assert!(!socket.multicast_loop_v4().unwrap());
+    });
+}
+
+#[test]
+fn a_multicast_group_is_joined_and_left_on_loopback() {
+    check(|| {
+        let (socket, _) = udp();
+        let (group, interface) = (&Ipv4Addr::new(239, 255, 0, 114), &Ipv4Addr::LOCALHOST);
+        socket.join_multicast_v4(group, interface).unwrap();
+        assert_eq!(kind(socket.join_multicast_v4(group, interface)), ErrorKind::AddrInUse);
+        socket.leave_multicast_v4(group, interface).unwrap();
+        assert_eq!(kind(socket.leave_multicast_v4(group, interface)), ErrorKind::AddrNotAvailable);
     });
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fibers::net::{TcpListener, TcpStream, ToSocketAddrs};
+use fibers::runtime::{self, FiberInfo, Reason, State};
 use fibers::thread;
 use harness::{on_one_carrier, os_threads};
 
@@ -42,6 +43,26 @@ fn a_literal_address_needs_no_pool_thread() {
         assert_eq!("127.0.0.1:80".to_socket_addrs().unwrap().count(), 1);
         assert_eq!(("::1", 80).to_socket_addrs().unwrap().count(), 1);
         assert_eq!(os_threads(), before);
+    });
+}
+
+#[test]
+fn a_name_is_looked_up_while_the_carrier_runs_others() {
+    on_one_carrier(|| {
+        let is_parked = |fiber: &FiberInfo| fiber.state() == State::Waiting(Reason::Blocking);
+        let was_seen_parked = AtomicBool::new(!harness::has_fibers());
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !was_seen_parked.load(Relaxed) {
+                    was_seen_parked.store(runtime::dump().fibers().any(is_parked), Relaxed);
+                    thread::yield_now();
+                }
+            });
+            // A look-up may be over before the other fiber has had a look.
+            while !was_seen_parked.load(Relaxed) {
+                assert_ne!("localhost:80".to_socket_addrs().unwrap().count(), 0);
+            }
+        });
     });
 }
 
