@@ -6,6 +6,7 @@ use std::num::NonZeroU64;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::time::Duration;
 
 use super::reactor::{Direction, Source};
 use super::{
@@ -20,6 +21,17 @@ use crate::sys::{self, Direct};
 #[inline]
 pub(crate) fn waits_in_reactor() -> bool {
     local::is_fiber() || (region::is_inside() && !runtime::is_forked())
+}
+
+impl Deadline {
+    /// The end of a socket's time-out, which is up to 0.4% late. The kernel allows itself 12%.
+    ///
+    /// Most such waits end long before. With the same deadline, they share one slot of the timers.
+    #[inline]
+    pub(crate) fn loosely_after(timeout: Duration) -> Self {
+        let slack = u64::try_from(timeout.as_nanos()).unwrap_or(0) / 512;
+        Self(Self::after(timeout).0 | (slack.next_power_of_two() - 1))
+    }
 }
 
 /// No count of events has this value.
@@ -72,23 +84,22 @@ impl<T: AsFd> Polled<T> {
         self.retry(direction, reason, limit, NOT_DRAINED, |_| attempt())
     }
 
-    /// `drive` for TCP reads, which skips the call that would only find the socket drained.
+    /// `drive` for reads of a stream socket, which skips the call that would only find it drained.
     ///
-    /// A short read proves that, unless urgent data, a hang-up or an error cut it short. Each of
+    /// `attempt` gives a count, and whether the read was short for no reason that it can see. Then
+    /// the socket is drained, unless urgent data, a hang-up or an error cut the read short. Each of
     /// those has raised an event, which is either remembered or still to come.
     #[inline]
-    pub(crate) fn drive_tcp_read(
+    pub(crate) fn drive_stream_read(
         &self,
-        capacity: usize,
         limit: impl FnOnce() -> io::Result<Deadline>,
-        mut attempt: impl FnMut() -> io::Result<usize>,
+        mut attempt: impl FnMut() -> io::Result<(usize, bool)>,
     ) -> io::Result<usize> {
-        let drained_at = if capacity == 0 { NOT_DRAINED } else { self.drained_at.load(Relaxed) };
-        self.retry(Direction::Read, Reason::Read, limit, drained_at, |seen| {
+        self.retry(Direction::Read, Reason::Read, limit, self.drained_at.load(Relaxed), |seen| {
             let result = attempt();
-            let is_short = result.as_ref().is_ok_and(|count| (1..capacity).contains(count));
+            let is_short = matches!(result, Ok((1.., true)));
             self.drained_at.store(if is_short { seen.into() } else { NOT_DRAINED }, Relaxed);
-            result
+            result.map(|(count, _)| count)
         })
     }
 

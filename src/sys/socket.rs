@@ -19,7 +19,7 @@ const MAX_BYTES: usize =
     if cfg!(target_vendor = "apple") { c_int::MAX as usize } else { isize::MAX as usize };
 
 /// The `MSG_*` flags of a transfer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Flags(c_int);
 
 impl Flags {
@@ -65,18 +65,21 @@ pub(crate) fn recv_from(
     }
 }
 
-/// Takes at most [`MAX_BUFFERS`] buffers.
+/// Takes at most [`MAX_BUFFERS`] buffers. Also tells whether the bytes came with control data,
+/// which is discarded.
+#[inline]
 pub(crate) fn recv_vectored(
     fd: BorrowedFd<'_>,
     bufs: &mut [IoSliceMut<'_>],
     flags: Flags,
-) -> io::Result<usize> {
+) -> io::Result<(usize, bool)> {
     // SAFETY: all zeros is a message with no address, buffers or control data.
     let mut message: libc::msghdr = unsafe { mem::zeroed() };
     message.msg_iov = bufs.as_mut_ptr().cast();
     message.msg_iovlen = bufs.len() as _;
     // SAFETY: `IoSliceMut` has the layout of `iovec`, and each one lends its bytes for writing.
-    Ok(cvt(unsafe { libc::recvmsg(fd.as_raw_fd(), &mut message, flags.0) })? as usize)
+    let count = cvt(unsafe { libc::recvmsg(fd.as_raw_fd(), &mut message, flags.0) })?;
+    Ok((count as usize, message.msg_flags & libc::MSG_CTRUNC != 0))
 }
 
 #[inline]
@@ -163,6 +166,20 @@ pub(crate) fn read_timeout(fd: BorrowedFd<'_>) -> io::Result<Option<Duration>> {
 
 pub(crate) fn write_timeout(fd: BorrowedFd<'_>) -> io::Result<Option<Duration>> {
     SockRef::from(&fd).write_timeout()
+}
+
+/// Whether a read may stop at the end of a message, as with SCTP or `SOCK_SEQPACKET`.
+///
+/// Only Linux is asked, since elsewhere no read is taken to have drained its socket.
+pub(crate) fn may_keep_boundaries(#[allow(unused_variables)] fd: BorrowedFd<'_>) -> bool {
+    #[cfg(target_os = "linux")]
+    return match SockRef::from(&fd).protocol() {
+        Ok(Some(socket2::Protocol::TCP)) => false,
+        Ok(None) => !matches!(SockRef::from(&fd).r#type(), Ok(Type::STREAM)),
+        _ => true,
+    };
+    #[cfg(not(target_os = "linux"))]
+    false
 }
 
 /// Whether `accept` would return at once, with a connection or an error.

@@ -2,7 +2,16 @@
 
 #![cfg(unix)]
 
-harness::against_std_and_fibers!(addresses, datagrams, descriptors, listeners, streams, tcp);
+harness::against_std_and_fibers!(
+    addresses,
+    datagrams,
+    descriptors,
+    ipv6,
+    listeners,
+    streams,
+    tcp,
+    unix
+);
 
 mod cancellation;
 mod parking;

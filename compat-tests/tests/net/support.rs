@@ -43,6 +43,18 @@ pub fn read_some(mut stream: impl Read) -> Vec<u8> {
     buffer[..count].to_vec()
 }
 
+/// Reads with room to spare, until there are `length` bytes.
+#[track_caller]
+pub fn read_at_least(mut stream: impl Read, length: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while bytes.len() < length {
+        let more = read_some(&mut stream);
+        assert!(!more.is_empty(), "the stream ended early");
+        bytes.extend(more);
+    }
+    bytes
+}
+
 #[track_caller]
 pub fn read_all(mut stream: impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();

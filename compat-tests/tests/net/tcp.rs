@@ -79,11 +79,9 @@ fn urgent_data_does_not_hide_what_follows(#[values(false, true)] has_waited_befo
         writer.write_all(b"abc").unwrap();
         SockRef::from(&writer).send_out_of_band(b"!").unwrap();
         writer.write_all(b"def").unwrap();
-        let mut received = Vec::new();
-        while received.len() < 6 {
-            received.extend(read_some(&reader));
-        }
-        assert_eq!(received, b"abcdef");
+        // Lets the events be collected, so that none is left to make up for a skipped read.
+        thread::sleep(MOMENT);
+        assert_eq!(read_at_least(&reader, 6), b"abcdef");
     });
 }
 

@@ -84,7 +84,8 @@ impl<T: AsFd> Socket<T> {
 
     /// When a wait that begins now must end, or `WouldBlock` in non-blocking mode.
     fn limit(&self, direction: Direction) -> io::Result<Deadline> {
-        self.shared.patience(self.fd(), direction).map(Deadline::after_optional)
+        let patience = self.shared.patience(self.fd(), direction)?;
+        Ok(patience.map_or(Deadline::NEVER, Deadline::loosely_after))
     }
 
     /// Makes a receiving call block, given one that takes the flags to add.

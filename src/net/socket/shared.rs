@@ -14,6 +14,8 @@ use crate::sys::{socket as sys, would_block};
 ///
 /// The locks are std's, since no fiber parks while it holds one.
 #[derive(Default)]
+// The first 16 bytes are all that a read needs, and never straddle two cache lines.
+#[repr(C, align(16))]
 pub(super) struct Shared {
     /// Other code has had the descriptor, so the copy is no longer to be trusted.
     exposed: AtomicBool,
@@ -31,8 +33,11 @@ impl Shared {
     /// The state of a connection that `self`, a listener, has accepted as `fd`.
     pub(super) fn for_accepted(&self, fd: BorrowedFd<'_>) -> Shared {
         let accepted = Shared::default();
-        // Which settings a connection inherits depends on the system.
-        if !self.is_known_to_block() && accepted.copy_settings(fd).is_err() {
+        // Which settings a connection inherits depends on the system. A listener that was made
+        // elsewhere may also be of a kind whose short reads prove nothing.
+        if !self.is_known_to_block()
+            && (accepted.copy_settings(fd).is_err() || sys::may_keep_boundaries(fd))
+        {
             accepted.expose();
         }
         accepted

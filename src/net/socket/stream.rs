@@ -6,6 +6,7 @@ use std::{net, os};
 
 use super::{Socket, would_block};
 use crate::sched::{self, Direction};
+use crate::sys::prefetch;
 use crate::sys::socket::{self as sys, Flags, MAX_BUFFERS};
 
 /// One of std's stream sockets.
@@ -27,7 +28,19 @@ impl<T: Stream> Socket<T> {
         if buf.is_empty() {
             return self.read_nothing(Flags::NONE);
         }
-        self.reading(buf.len(), |flags| sys::recv(self.fd(), buf, flags))
+        let (fd, shared) = (self.fd(), &*self.shared);
+        self.reading(buf.len(), move |flags| {
+            // After a wait these have left the cache. They come back while the kernel works.
+            prefetch(buf.as_ptr());
+            prefetch(self);
+            prefetch(shared);
+            // `recv` is cheaper, but does not tell of control data, which only Unix sockets carry.
+            if T::IS_TCP || flags == Flags::NONE {
+                Ok((sys::recv(fd, buf, flags)?, false))
+            } else {
+                sys::recv_vectored(fd, &mut [IoSliceMut::new(buf)], flags)
+            }
+        })
     }
 
     pub(crate) fn read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
@@ -55,18 +68,22 @@ impl<T: Stream> Socket<T> {
         if T::IS_TCP && timed_out { Ok(0) } else { result }
     }
 
+    /// `call` gives a count, and whether there was control data, at which a read stops short.
     #[inline]
     fn reading(
         &self,
         capacity: usize,
-        mut call: impl FnMut(Flags) -> io::Result<usize>,
+        mut call: impl FnMut(Flags) -> io::Result<(usize, bool)>,
     ) -> io::Result<usize> {
         // Waiting before trying is right only for a call that is allowed to wait.
-        if T::IS_TCP && self.shared.is_known_to_block() && sched::waits_in_reactor() {
+        if self.shared.is_known_to_block() && sched::waits_in_reactor() {
             let limit = || self.limit(Direction::Read);
-            return self.io.drive_tcp_read(capacity, limit, || call(Flags::RECEIVE_NOW));
+            return self.io.drive_stream_read(limit, || {
+                let (count, had_control_data) = call(Flags::RECEIVE_NOW)?;
+                Ok((count, count < capacity && !had_control_data))
+            });
         }
-        self.receiving(call)
+        self.receiving(call).map(|(count, _)| count)
     }
 
     #[inline]

@@ -71,7 +71,8 @@ fn short_read(world: &'static World) {
     with_traffic(world, &[1, 1], || {
         let (socket, mut total) = (socket(), 0);
         while total < 2 {
-            total += socket.drive_tcp_read(8, || Ok(Deadline::NEVER), || poller::read(8)).unwrap();
+            let read = || poller::read(8).map(|count| (count, count < 8));
+            total += socket.drive_stream_read(|| Ok(Deadline::NEVER), read).unwrap();
         }
     });
 }
