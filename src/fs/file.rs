@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
-use super::lock::{Sharing, lock};
+use super::lock::{Request, Sharing};
 use super::{CHANGES, LOOKUPS, OpenOptions};
 use crate::io::descriptor::Descriptor;
 use crate::io::wrapper::{impl_conversions, impl_from_raw_fd, impl_read, impl_write};
@@ -25,17 +25,21 @@ use crate::sys::descriptor::Kind;
 /// `Arc<File>`: use `&*file`.
 pub struct File {
     pub(crate) descriptor: Descriptor,
-    /// Whether no other handle is known to move this one's cursor.
-    owns_cursor: AtomicBool,
+    /// Whether no other handle is known to share this one's cursor and lock.
+    is_only_handle: AtomicBool,
 }
 
 impl File {
     pub(super) fn opened(file: fs::File, kind: Option<Kind>) -> File {
-        File { descriptor: Descriptor::new(file, kind), owns_cursor: AtomicBool::new(true) }
+        File { descriptor: Descriptor::new(file, kind), is_only_handle: AtomicBool::new(true) }
     }
 
     fn as_std(&self) -> &fs::File {
         self.descriptor.as_std()
+    }
+
+    fn request(&self, sharing: Sharing) -> Request<'_> {
+        Request { file: self.as_std(), sharing, is_only_handle: self.is_only_handle.load(Relaxed) }
     }
 
     /// Opens a file for reading. See [`std::fs::File::open`].
@@ -71,14 +75,14 @@ impl File {
 
     /// Waits for an exclusive lock. See [`std::fs::File::lock`].
     ///
-    /// However many fibers wait for file locks, they occupy only a few threads.
+    /// However many fibers have opened a file and wait for its lock, they occupy one thread.
     pub fn lock(&self) -> io::Result<()> {
-        lock(self.as_std(), Sharing::Exclusive)
+        self.request(Sharing::Exclusive).lock()
     }
 
     /// Waits for a shared lock. See [`std::fs::File::lock_shared`].
     pub fn lock_shared(&self) -> io::Result<()> {
-        lock(self.as_std(), Sharing::Shared)
+        self.request(Sharing::Shared).lock()
     }
 
     /// Takes an exclusive lock if it is free. See [`std::fs::File::try_lock`].
@@ -109,8 +113,11 @@ impl File {
 
     /// Makes another handle with the same cursor. See [`std::fs::File::try_clone`].
     pub fn try_clone(&self) -> io::Result<File> {
-        self.owns_cursor.store(false, Relaxed);
-        Ok(File { descriptor: self.descriptor.try_clone()?, owns_cursor: AtomicBool::new(false) })
+        self.is_only_handle.store(false, Relaxed);
+        Ok(File {
+            descriptor: self.descriptor.try_clone()?,
+            is_only_handle: AtomicBool::new(false),
+        })
     }
 
     /// Sets the permissions. See [`std::fs::File::set_permissions`].
@@ -129,7 +136,7 @@ impl File {
     }
 }
 
-impl_read!(File, |file, buffer| if *file.owns_cursor.get_mut() {
+impl_read!(File, |file, buffer| if *file.is_only_handle.get_mut() {
     file.descriptor.read_alone(buffer)
 } else {
     (&file.descriptor).read(buffer)
@@ -152,10 +159,12 @@ impl Seek for File {
 }
 
 impl FileExt for File {
+    #[inline]
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         self.descriptor.read_at(buffer, offset)
     }
 
+    #[inline]
     fn write_at(&self, buffer: &[u8], offset: u64) -> io::Result<usize> {
         self.descriptor.write_at(buffer, offset)
     }
@@ -163,7 +172,7 @@ impl FileExt for File {
 
 impl From<OwnedFd> for File {
     fn from(fd: OwnedFd) -> File {
-        File { descriptor: Descriptor::new(fd, None), owns_cursor: AtomicBool::new(false) }
+        File { descriptor: Descriptor::new(fd, None), is_only_handle: AtomicBool::new(false) }
     }
 }
 

@@ -2,6 +2,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use rstest::rstest;
+
 use super::check;
 use super::lib::fs::{File, TryLockError};
 use super::lib::thread;
@@ -57,16 +59,17 @@ fn a_reader_passes_a_waiting_writer() {
     });
 }
 
-#[test]
-fn waiters_on_one_handle_get_the_lock_together() {
-    check(|| {
+#[rstest]
+fn waiters_on_one_handle_get_the_lock_together(#[values(false, true)] is_cloned: bool) {
+    check(move || {
         let (_directory, path) = scratch();
         let [holder, common, other] = [(); 3].map(|()| File::create(&path).unwrap());
+        let clone = is_cloned.then(|| common.try_clone().unwrap());
         holder.lock().unwrap();
         thread::scope(|scope| {
             let first = scope.spawn(|| common.lock().unwrap());
             scope.spawn(move || other.lock().unwrap());
-            let second = scope.spawn(|| common.lock().unwrap());
+            let second = scope.spawn(|| clone.as_ref().unwrap_or(&common).lock().unwrap());
             thread::sleep(Duration::from_millis(5));
             holder.unlock().unwrap();
             first.join().and(second.join()).unwrap();

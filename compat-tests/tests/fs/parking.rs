@@ -8,7 +8,7 @@ use crate::support::{make_fifo, scratch};
 #[rstest]
 #[case::exclusive(File::lock, 1)]
 #[case::shared(File::lock_shared, 1)]
-#[case::on_many_files(File::lock, 200)]
+#[case::on_several_files(File::lock, 8)]
 fn waiting_for_a_lock(#[case] lock: fn(&File) -> std::io::Result<()>, #[case] files: usize) {
     assert_parks(2000, || {
         let (directory, _) = scratch();
@@ -18,6 +18,32 @@ fn waiting_for_a_lock(#[case] lock: fn(&File) -> std::io::Result<()>, #[case] fi
         let holders: Vec<_> = (0..files).map(&open).collect();
         holders.iter().for_each(|holder| holder.lock().unwrap());
         (move |index| lock(&open(index)).unwrap(), move || drop(holders))
+    });
+}
+
+/// Only a waiter that the kernel knows of is woken as the lock is released.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_kernel_has_a_waiter_for_each_locked_file() {
+    use std::os::unix::fs::MetadataExt;
+
+    harness::on_fiber(|| {
+        let (directory, _) = scratch();
+        let open = |index: usize| File::create(directory.path().join(index.to_string())).unwrap();
+        fibers::thread::scope(|scope| {
+            let holders: Vec<_> = (0..30).map(open).collect();
+            for (index, holder) in holders.iter().enumerate() {
+                holder.lock().unwrap();
+                scope.spawn(move || open(index).lock().unwrap());
+            }
+            for holder in &holders {
+                let inode = format!(":{} ", holder.metadata().unwrap().ino());
+                harness::eventually(|| {
+                    let locks = fs::read_to_string("/proc/locks").unwrap();
+                    locks.lines().any(|line| line.contains("->") && line.contains(&inode))
+                });
+            }
+        });
     });
 }
 
