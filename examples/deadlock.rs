@@ -23,6 +23,11 @@ fn balance(account: &Account) -> u64 {
 
 /// Never returns.
 pub fn main() {
+    // On macOS a fiber is an OS thread, unless the program opts in.
+    if cfg!(target_os = "macos") {
+        // SAFETY: nothing here keeps thread-local state across a wait.
+        _ = unsafe { fibers::runtime::Config::new().share_thread_locals() }.init();
+    }
     println!("process {} is about to hang", std::process::id());
     let (alice, bob) = (Account::new(100), Account::new(100));
     // Brings about on every run the timing that a real program would meet once a month.
