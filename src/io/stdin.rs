@@ -6,8 +6,8 @@
 
 use std::io::{self, BufRead, IoSliceMut, Lines, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, PoisonError};
 use std::{fmt, thread};
 
@@ -15,7 +15,7 @@ use super::descriptor::await_readable;
 use super::pace::Pace;
 use crate::sched::{self, Outcome, Polled, Reason, Wait, futex};
 use crate::sync::{Mutex, MutexGuard};
-use crate::sys::descriptor::{Kind, is_readable};
+use crate::sys::descriptor::{Kind, carries_messages, is_readable};
 
 /// Reads this large gain nothing from a buffer.
 const UNBUFFERED: usize = 8 * 1024;
@@ -39,6 +39,8 @@ pub fn stdin() -> Stdin {
 }
 
 /// A [`std::io::Stdin`] that parks the fiber. The flags of the descriptor are never changed.
+///
+/// If it is a datagram socket, a read of 8 KiB or more holds a pool thread and cannot be cancelled.
 pub struct Stdin(io::Stdin);
 
 /// Exclusive use of standard input, like [`std::io::StdinLock`].
@@ -87,7 +89,8 @@ impl<'a> StdinLock<'a> {
             sched::cooperate();
             sched::check_cancelled()?;
             let fd = self.stdin.as_fd();
-            if is_readable(fd) || self.is_exact && await_readable(&Polled::new(fd), Kind::of(fd))? {
+            let wait = || await_readable(&Polled::new(fd), Kind::of(fd), &AtomicBool::new(false));
+            if is_readable(fd) || self.is_exact && wait()? {
                 return Ok(true);
             }
             // Without a thread to spare, the read waits where it is.
@@ -100,12 +103,22 @@ impl<'a> StdinLock<'a> {
         has_input
     }
 
-    /// Whether std may serve a large read by itself, around the buffer: it would wait for no peer.
-    fn may_bypass(&self, capacity: usize) -> bool {
-        capacity >= UNBUFFERED
-            && self.input.buffered == 0
-            && self.input.filler.is_none()
-            && (!sched::waits_in_reactor() || Kind::of(self.as_fd()) == Kind::Storage)
+    /// Has std serve a large read by itself, around the buffer, unless that would wait for a stream.
+    fn bypass(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Option<io::Result<usize>> {
+        let capacity = buffers.iter().map(|buffer| buffer.len()).sum();
+        if capacity < UNBUFFERED || self.input.buffered > 0 || self.input.filler.is_some() {
+            return None;
+        }
+        let may_wait = match sched::waits_in_reactor().then(|| Kind::of(self.as_fd())) {
+            None | Some(Kind::Storage) => false,
+            // The buffer would cut a long message short.
+            Some(Kind::Line) if carries_messages(self.as_fd()) => true,
+            Some(_) => return None,
+        };
+        self.is_exact = false;
+        let shared = self.shared();
+        let read = || shared.read_vectored(buffers);
+        Some(if may_wait { sched::blocking(read) } else { LARGE_READS.transfer(capacity, read) })
     }
 }
 
@@ -115,11 +128,8 @@ impl Read for StdinLock<'_> {
     }
 
     fn read_vectored(&mut self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        let capacity = buffers.iter().map(|buffer| buffer.len()).sum();
-        if self.may_bypass(capacity) {
-            self.is_exact = false;
-            let shared = self.shared();
-            return LARGE_READS.transfer(capacity, || shared.read_vectored(buffers));
+        if let Some(result) = self.bypass(buffers) {
+            return result;
         }
         let count = self.fill_buf()?.read_vectored(buffers)?;
         self.consume(count);

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use socket2::SockRef;
+use socket2::{SockRef, Type};
 
 use super::cvt;
 use super::poll::poll_now;
@@ -59,6 +59,11 @@ fn polls_as(fd: BorrowedFd<'_>, events: libc::c_short) -> bool {
     poll_now(fd, events).ok().is_none_or(|events| events & !libc::POLLNVAL != 0)
 }
 
+/// Whether this is a socket that drops the part of a message for which a read has no room.
+pub(crate) fn carries_messages(fd: BorrowedFd<'_>) -> bool {
+    SockRef::from(&fd).r#type().is_ok_and(|kind| kind != Type::STREAM)
+}
+
 /// Whether a plain read waits until the descriptor is readable, and for nothing else.
 pub(crate) fn read_awaits_input(fd: BorrowedFd<'_>, kind: Kind) -> bool {
     match kind {
@@ -93,4 +98,14 @@ fn line_awaits_input(fd: BorrowedFd<'_>) -> bool {
     // Only Linux can poll every terminal.
     cfg!(target_os = "linux")
         && (settings.c_lflag & libc::ICANON != 0 || settings.c_cc[libc::VMIN] == 1)
+        && !is_in_background(fd)
+}
+
+/// Whether job control would stop a read from this terminal, or make it fail.
+fn is_in_background(terminal: BorrowedFd<'_>) -> bool {
+    let terminal = terminal.as_raw_fd();
+    // SAFETY: these calls take only integers.
+    unsafe {
+        libc::tcgetsid(terminal) == libc::getsid(0) && libc::tcgetpgrp(terminal) != libc::getpgrp()
+    }
 }

@@ -1,6 +1,6 @@
 //! Linux's calls that fail rather than wait. Elsewhere they are all `Unsupported`.
 
-pub(crate) use imp::{open_cached, pidfd, read, write};
+pub(crate) use imp::{awaits_writer, open_cached, pidfd, read, write};
 
 /// What an existing file is opened for.
 #[derive(Clone, Copy, Default)]
@@ -48,14 +48,18 @@ mod imp {
         let mut how: libc::open_how = unsafe { mem::zeroed() };
         how.flags = (flags | libc::O_CLOEXEC) as u64 | OPENAT2_REGULAR;
         how.resolve = libc::RESOLVE_CACHED;
-        let open = || {
-            with_c_path(path, |path| {
-                let (directory, size) = (c_long::from(libc::AT_FDCWD), size_of_val(&how));
-                // SAFETY: the path ends in a nul, and `how` is `size` bytes long.
-                cvt(unsafe {
-                    libc::syscall(libc::SYS_openat2, directory, path.as_ptr(), &raw const how, size)
-                })
+        let open_at = |path: &CStr| {
+            let (directory, size) = (c_long::from(libc::AT_FDCWD), size_of_val(&how));
+            // SAFETY: the path ends in a nul, and `how` is `size` bytes long.
+            cvt(unsafe {
+                libc::syscall(libc::SYS_openat2, directory, path.as_ptr(), &raw const how, size)
             })
+        };
+        // One file can refuse too, as an immutable one does. An empty path gets past the flags.
+        let is_offered = || open_at(c"").is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        let open = || match with_c_path(path, open_at) {
+            Err(error) if is_refusal(&error) && is_offered() => Err(ErrorKind::Unsupported.into()),
+            result => result,
         };
         // SAFETY: `openat2` returns a new descriptor.
         unsafe { create_descriptor(&OPENAT2, open) }.map(File::from)
@@ -86,6 +90,15 @@ mod imp {
     pub(crate) fn write(fd: BorrowedFd<'_>, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
         // SAFETY: `IoSlice` is laid out as an `iovec`, and its bytes are only read.
         unsafe { transfer(libc::SYS_pwritev2, fd, buffers.as_ptr().cast(), buffers.len(), None) }
+    }
+
+    /// Whether `pipe` is empty and has a writer. Where the system has no way to tell, it is taken to.
+    pub(crate) fn awaits_writer(pipe: BorrowedFd<'_>) -> bool {
+        let Ok((_unread, copy)) = io::pipe() else { return false };
+        let (from, to) = (pipe.as_raw_fd(), copy.as_raw_fd());
+        // SAFETY: `tee` takes no pointers, and leaves in the pipe what it copies.
+        cvt(unsafe { libc::tee(from, to, 1, libc::SPLICE_F_NONBLOCK) })
+            .is_err_and(|error| error.kind() == ErrorKind::WouldBlock || is_refusal(&error))
     }
 
     /// # Safety
@@ -176,6 +189,10 @@ mod imp {
 
     pub(crate) fn open_cached(_: &Path, _: super::Access) -> io::Result<File> {
         Err(ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn awaits_writer(_: BorrowedFd<'_>) -> bool {
+        true
     }
 
     pub(crate) fn pidfd(_: u32) -> io::Result<OwnedFd> {

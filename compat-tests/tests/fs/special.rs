@@ -56,6 +56,25 @@ fn a_fifo_that_is_not_to_be_waited_for_answers_at_once() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn a_fifo_that_has_never_had_a_writer_is_at_its_end() {
+    check(|| {
+        let (_directory, path) = scratch();
+        make_fifo(&path);
+        let mut reader = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&path).unwrap();
+        // SAFETY: `F_SETFL` takes an integer.
+        assert_eq!(unsafe { libc::fcntl(reader.as_raw_fd(), libc::F_SETFL, 0) }, 0);
+        assert_eq!([(); 2].map(|()| reader.read(&mut [0]).unwrap()), [0; 2]);
+
+        let mut writer = File::create(&path).unwrap();
+        thread::scope(|scope| {
+            scope.spawn(move || writer.write_all(b"late").unwrap());
+            assert_eq!(std::io::read_to_string(reader).unwrap(), "late");
+        });
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn devices_and_generated_files_behave() {
     check(|| {
         let mut full = File::options().write(true).open("/dev/full").unwrap();
@@ -104,5 +123,31 @@ fn a_terminal_with_a_time_out_gives_up() {
             assert_eq!(libc::tcsetattr(program.as_raw_fd(), libc::TCSANOW, &settings), 0);
         }
         assert_eq!(program.read(&mut [0]).unwrap(), 0);
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_terminal_refuses_a_reader_in_the_background_at_once() {
+    use std::os::unix::process::CommandExt;
+    use std::process::{Command, Stdio};
+
+    harness::in_child(&[], || {
+        // Closing it would hang up on this process.
+        let (_keyboard, program) = Box::leak(Box::new(terminal()));
+        // SAFETY: these calls take only integers.
+        unsafe {
+            assert_ne!(libc::setsid(), -1);
+            assert_eq!(libc::ioctl(program.as_raw_fd(), libc::TIOCSCTTY, 0), 0);
+        }
+        let mut job = Command::new("cat").stdin(Stdio::piped()).process_group(0).spawn().unwrap();
+        // SAFETY: as above.
+        assert_eq!(unsafe { libc::tcsetpgrp(program.as_raw_fd(), job.id() as _) }, 0);
+
+        let program = &*program;
+        check(move || {
+            assert_eq!({ program }.read(&mut [0]).unwrap_err().raw_os_error(), Some(libc::EIO));
+        });
+        job.wait().unwrap();
     });
 }

@@ -46,6 +46,22 @@ fn a_large_read_of_a_file_is_not_cut_short() {
 }
 
 #[test]
+fn a_large_read_of_a_datagram_is_not_cut_short() {
+    check_in_child(|| {
+        let (sender, receiver) = std::os::unix::net::UnixDatagram::pair().unwrap();
+        socket2::SockRef::from(&sender).set_send_buffer_size(100_000).unwrap();
+        socket2::SockRef::from(&receiver).set_recv_buffer_size(100_000).unwrap();
+        set_stdin(receiver);
+        let sending = thread::spawn(move || {
+            thread::sleep(Duration::from_millis(5));
+            [(); 2].map(|()| sender.send(&vec![1; 20_000]).unwrap())
+        });
+        let received = [(); 2].map(|()| io::stdin().read(&mut vec![0; 60_000]).unwrap());
+        assert_eq!(received, sending.join().unwrap());
+    });
+}
+
+#[test]
 fn non_blocking_input_stays_so() {
     check_in_child(|| {
         let mut keyboard = pipe_to_stdin();

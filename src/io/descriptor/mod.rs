@@ -27,6 +27,8 @@ pub(crate) struct Descriptor {
     kind: AtomicCell<Option<Kind>>,
     /// Cleared once the kernel has refused `RWF_NOWAIT` for this descriptor.
     has_nowait: AtomicBool,
+    /// See [`await_readable`].
+    has_had_writer: AtomicBool,
     reads: Side,
     writes: Side,
 }
@@ -50,6 +52,7 @@ impl Descriptor {
             file: Polled::new(File::from(fd.into())),
             kind: AtomicCell::new(kind),
             has_nowait: AtomicBool::new(true),
+            has_had_writer: AtomicBool::new(false),
             reads: Side::new(),
             writes: Side::new(),
         }

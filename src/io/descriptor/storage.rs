@@ -29,13 +29,25 @@ impl Descriptor {
         if !sched::is_fiber() {
             return self.as_std().read_at(buffer, offset);
         }
+        self.read_at_parking(buffer, offset)
+    }
+
+    fn read_at_parking(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match self.kind() {
             Kind::Storage => self.read_in_full(buffer, Some(offset)),
             _ => sched::blocking(|| self.as_std().read_at(buffer, offset)),
         }
     }
 
+    #[inline]
     pub(crate) fn write_at(&self, buffer: &[u8], offset: u64) -> io::Result<usize> {
+        if !sched::is_fiber() {
+            return self.as_std().write_at(buffer, offset);
+        }
+        self.write_at_parking(buffer, offset)
+    }
+
+    fn write_at_parking(&self, buffer: &[u8], offset: u64) -> io::Result<usize> {
         self.writes.pace.transfer(buffer.len(), || self.as_std().write_at(buffer, offset))
     }
 

@@ -7,6 +7,8 @@
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::os::fd::AsFd;
 use std::sync::PoisonError;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Descriptor, Side};
 use crate::io::pace::is_rescued;
@@ -32,7 +34,7 @@ impl Descriptor {
                 return result;
             }
         }
-        while await_readable(&self.file, kind)? {
+        while await_readable(&self.file, kind, &self.has_had_writer)? {
             let read = || is_readable(fd).then(|| self.read_plainly(buffers));
             if let Some(result) = self.reads.take_turn(read) {
                 return result;
@@ -100,9 +102,23 @@ impl Side {
 }
 
 /// Parks until `source` is readable. Returns false at once if only a plain read can do the waiting.
-pub(crate) fn await_readable(source: &Polled<impl AsFd>, kind: Kind) -> io::Result<bool> {
+///
+/// Until a FIFO has had a writer, a read gives 0 but `poll` reports nothing. `has_had_writer`
+/// remembers that this one is past that, since asking takes several system calls.
+pub(crate) fn await_readable(
+    source: &Polled<impl AsFd>,
+    kind: Kind,
+    has_had_writer: &AtomicBool,
+) -> io::Result<bool> {
     let fd = source.get().as_fd();
-    let limit = || patience(read_awaits_input(fd, kind));
+    let limit = || {
+        require(read_awaits_input(fd, kind))?;
+        if kind == Kind::Pipe && !has_had_writer.load(Relaxed) {
+            require(nowait::awaits_writer(fd))?;
+            has_had_writer.store(true, Relaxed);
+        }
+        Ok(Deadline::NEVER)
+    };
     let ready = || require(is_readable(fd));
     became_ready(source.drive(Direction::Read, Reason::Read, limit, ready))
 }
