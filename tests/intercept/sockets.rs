@@ -325,3 +325,26 @@ fn no_reply_is_missed_between_calls() {
         assert_eq!(echo.join().unwrap(), 5000);
     });
 }
+
+/// Others may be receiving on it, and must not get `WouldBlock`.
+#[test]
+fn a_datagram_socket_stays_blocking_while_it_connects() {
+    harness::on_fiber(|| {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let address = socket.local_addr().unwrap();
+        fibers::thread::scope(|scope| {
+            let connecting =
+                scope.spawn(|| (0..20_000).for_each(|_| socket.connect(address).unwrap()));
+            let is_blocking = || {
+                // SAFETY: `F_GETFL` takes no argument.
+                unsafe { libc::fcntl(socket.as_raw_fd(), libc::F_GETFL) & libc::O_NONBLOCK == 0 }
+            };
+            let watch = || {
+                while !connecting.is_finished() {
+                    assert!(is_blocking());
+                }
+            };
+            fibers::blocking(watch);
+        });
+    });
+}

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use libc::{EAGAIN, EALREADY, EINPROGRESS, EISCONN, c_int, sockaddr, socklen_t};
-use socket2::SockRef;
+use socket2::{SockRef, Type};
 
 use super::socket::patience;
 use super::{borrow, decline_if, hook, is_code, retry_when_ready};
@@ -21,7 +21,9 @@ pub unsafe fn connect(fd: c_int, peer: *const sockaddr, size: socklen_t) -> c_in
     let call = || unsafe { next::connect(fd, peer, size) };
     hook(call, || {
         let socket = borrow(fd)?;
-        decline_if(is_nonblocking(socket)?)?;
+        // A datagram socket connects at once, and others may be using it meanwhile.
+        let is_connectionless = |kind| kind == Type::DGRAM || kind == Type::RAW;
+        decline_if(is_nonblocking(socket)? || is_connectionless(SockRef::from(&socket).r#type()?))?;
         let deadline = Deadline::after_optional(write_timeout(socket)?);
         let begin = || without_waiting(socket, || cvt(call()));
         let mut begun = begin();
