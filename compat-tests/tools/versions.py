@@ -1,5 +1,9 @@
-"""Runs a program that depends on this crate and on a copy with another version number."""
+"""Runs a program that depends on this crate and on a copy with another version number.
 
+Then checks that copy against the oldest dependencies that its manifest accepts.
+"""
+
+import os
 import re
 import shutil
 
@@ -36,3 +40,8 @@ shutil.copy(ROOT / "Cargo.lock", program)
 for profile in "dev", "release":
     executable = artifacts("build", "--profile", profile, cwd=program)[-1]["executable"]
     print(f"{profile}: {run(executable, timeout=60)}", end="")
+
+unstable = os.environ | {"RUSTC_BOOTSTRAP": "1"}
+run("cargo", "generate-lockfile", "-q", "-Zdirect-minimal-versions", cwd=copy, env=unstable)
+artifacts("check", "--locked", "--all-features", cwd=copy)
+print("the oldest dependencies are enough")
