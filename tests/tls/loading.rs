@@ -111,11 +111,11 @@ fn a_later_library_moves_thread_locals_into_the_block() {
 
 #[rstest]
 fn fibers_end_while_the_loader_holds_its_lock(#[values(STATIC, DYNAMIC)] model: &str) {
-    /// The loader calls `choose` under its lock.
+    /// The loader calls `choose` under its lock, on AArch64 twice.
     const HOLDER: &str = "
         static void chosen(void) {}
         static void *choose(void) {
-            *(volatile int *)GATE = 1;
+            if (*(volatile int *)GATE == 0) *(volatile int *)GATE = 1;
             while (*(volatile int *)GATE == 1) {}
             return chosen;
         }
