@@ -12,9 +12,9 @@ use crate::process::{ChildStderr, ChildStdin, ChildStdout};
 use crate::sched;
 use crate::sys::descriptor::Kind;
 
-/// Most streams never fill the small buffer, and there may be very many of them.
-const SMALL_BUFFER: usize = 8 << 10;
-const LARGE_BUFFER: usize = 64 << 10;
+/// There may be very many streams, so a buffer doubles only when a read has filled it.
+const FIRST_BUFFER: usize = 8 << 10;
+const LARGEST_BUFFER: usize = 128 << 10;
 
 /// Copies all that `reader` has to `writer`, like [`std::io::copy`].
 ///
@@ -44,7 +44,7 @@ fn copy_in_chunks(
     reader: &mut (impl Read + ?Sized),
     writer: &mut (impl Write + ?Sized),
 ) -> io::Result<u64> {
-    let (mut buffer, mut total) = (vec![0; SMALL_BUFFER], 0);
+    let (mut buffer, mut total) = (vec![0; FIRST_BUFFER], 0);
     loop {
         let count = match reader.read(&mut buffer) {
             Ok(0) => return Ok(total),
@@ -54,7 +54,7 @@ fn copy_in_chunks(
         writer.write_all(&buffer[..count])?;
         total += count as u64;
         if count == buffer.len() {
-            buffer.resize(LARGE_BUFFER, 0);
+            buffer.resize(LARGEST_BUFFER.min(2 * count), 0);
         }
     }
 }
