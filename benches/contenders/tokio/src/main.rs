@@ -34,8 +34,10 @@ fn main() {
         scale::WORKLOADS,
         additions::WORKLOADS,
     ]);
+    // A job on `main` measures the hand-over to a worker, which `current_thread` does not have.
+    let is_alone = job.workers == 1 && !job.on_main;
     let mut builder =
-        if job.workers == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+        if is_alone { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     let runtime = builder.worker_threads(job.workers).enable_all().build().unwrap();
     if job.on_main {
         runtime.block_on(workload(job));
