@@ -55,7 +55,6 @@
     save r14
     save r15
     mov [rsi], rsp
-    load_thread_pointer
     mov rsp, rdx
     restore r15
     restore r14
@@ -63,6 +62,8 @@
     restore r12
     restore rbx
     restore rbp
+    // Last, since what follows it waits for it, while the loads above may miss the cache.
+    load_thread_pointer
     pop rax
     .cfi_adjust_cfa_offset -8
     .cfi_register rip, rax

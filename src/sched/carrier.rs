@@ -14,8 +14,8 @@ use super::runtime::{self, Runtime};
 use super::stacks::Shelves;
 use super::task::memory::Recycler;
 use super::task::{ANYWHERE, Runnable, Task, TaskRef};
-use super::wait::Wakeup;
-use super::{Outcome, idle, join, local, pool};
+use super::wakeup::Wakeup;
+use super::{Outcome, idle, join, local, pool, spin_lock};
 use crate::sys::Direct;
 use crate::sys::context::Context;
 use crate::sys::stack::Stack;
@@ -32,6 +32,8 @@ pub(super) struct Carrier {
     admitted: Cell<NonNull<Task>>,
     /// A fiber that was chosen to run next, but needs more than a fiber's stack should do for it.
     pub(super) chosen: Cell<Option<Runnable>>,
+    /// A lane that takes the timers of our sleepers for now, since it wakes often enough anyway.
+    pub(super) host: Cell<Option<&'static Lane>>,
     pub(super) pacer: Pacer,
     pub(super) ids: Cell<(u64, u64)>,
     pub(super) stacks: Shelves,
@@ -44,8 +46,6 @@ pub(super) enum Leave {
     Yield,
     /// It has begun a wait.
     Park,
-    /// It waits for the end of the fiber that it switches to, which names it as its `caller`.
-    Call,
     /// It has begun a wait, which the pool ends after running this job.
     Offload(NonNull<pool::Job>),
     Exit,
@@ -77,7 +77,7 @@ impl Running {
                 &carrier.context
             }
         };
-        // SAFETY: we own the destination, and nothing can resume us before it has settled us.
+        // SAFETY: the destination is ours and free, and nothing resumes us before it has settled us.
         // Whoever does resume us passes its carrier.
         unsafe {
             arrive(task.context.switch(destination, ptr::from_ref(carrier).cast()), self.fiber)
@@ -116,7 +116,7 @@ unsafe extern "C" fn fiber_main(message: *const ()) -> ! {
     }
     // In the child of a `fork` this fiber is the process.
     let Some(running) = local::running() else { process::exit(0) };
-    let next = running.carrier.heir_of(running.task());
+    let next = running.carrier.heir_of(&running);
     running.suspend(Leave::Exit, next);
     unreachable!("a fiber was resumed after its end")
 }
@@ -134,6 +134,7 @@ impl Carrier {
             departed: Cell::new(None),
             admitted: Cell::new(NonNull::dangling()),
             chosen: Cell::new(None),
+            host: Cell::new(None),
             pacer: Pacer::new(),
             ids: Cell::new((0, 0)),
             stacks: Shelves::new(runtime),
@@ -143,6 +144,10 @@ impl Carrier {
 
     /// From the carrier's own context, runs `fiber` and those that it switches to.
     pub(super) fn run(&self, fiber: Runnable) {
+        if !spin_lock::wait_briefly(|| fiber.occupancy.is_free()) {
+            self.pacer.has_chores.set(true);
+            return self.queue.push(fiber);
+        }
         match fiber.stack() {
             Some(stack) => stack.claim_guard(),
             None => self.bind(&fiber, self.stacks.take(class_of(&fiber))).claim_guard(),
@@ -173,13 +178,19 @@ impl Carrier {
 
     /// The successor of a fiber that has ended, found without allocating.
     #[inline]
-    fn heir_of(&self, ended: &Task) -> Option<Runnable> {
+    fn heir_of(&self, running: &Running) -> Option<Runnable> {
+        let (ended, fiber) = (running.task(), running.fiber);
         if !self.may_go_on() {
             return None;
         }
-        // SAFETY: a caller waits for nothing else, so it is still there. It ran on this lane if pinned.
-        let caller = ended.caller.get().and_then(|caller| unsafe { caller.claim_suspended() });
+        // SAFETY: a caller waits for nothing else. It ran on this lane if pinned.
+        let caller = ended.caller.get().and_then(|caller| unsafe { caller.claim_unrivalled() });
+        if caller.is_some() {
+            // SAFETY: the caller has the handle, and has not run since.
+            unsafe { TaskRef::unlist_called(fiber) };
+        }
         caller
+            .and_then(Wakeup::into_fiber)
             .or_else(|| self.queue.remote.take_next())
             .or_else(|| self.queue.pop(self.runtime.is_pinned()))
     }
@@ -189,9 +200,12 @@ impl Carrier {
         if self.may_go_on() { self.queue.take_unstarted(task.as_ptr()) } else { None }
     }
 
-    /// Gets `fiber` ready for a switch, if that needs no allocation or system call.
+    /// Gets `fiber` ready for a switch, if that needs no wait, allocation or system call.
     #[inline]
     fn try_prepare(&self, fiber: &Runnable) -> bool {
+        if !fiber.occupancy.is_free() {
+            return false;
+        }
         let stack = fiber
             .stack()
             .or_else(|| Some(self.bind(fiber, self.stacks.try_take(class_of(fiber))?)));
@@ -216,26 +230,31 @@ impl Carrier {
         self.queue.remote.switches.add(1);
         self.queue.remote.running.store(fiber.id, Relaxed);
         self.admitted.set(fiber.as_ptr());
+        fiber.occupancy.enter();
         // SAFETY: the fiber cannot end before that switch.
         &unsafe { fiber.as_ptr().as_ref() }.context
     }
 
-    /// Publishes the fiber that has just left, now that it is off its stack.
+    /// Lets go of the fiber that has just left, now that it is off its stack.
     #[inline]
     fn settle(&self) {
-        let Some((fiber, leave)) = self.departed.take() else { return };
-        // SAFETY: it passed to us with the switch.
-        let fiber = unsafe { Runnable::from_raw(fiber) };
-        fiber.stack().inspect(|stack| stack.unclaim_guard());
+        let Some((task, leave)) = self.departed.take() else { return };
+        // SAFETY: it cannot go on, and so cannot end, until it has been vacated. Unless it waits,
+        // the right to run it passed to us with the switch.
+        let (departed, fiber) = unsafe { (task.as_ref(), || Runnable::from_raw(task)) };
+        departed.stack().inspect(|stack| stack.unclaim_guard());
         match leave {
-            Leave::Park if fiber.wait.suspend() => {}
-            Leave::Call => fiber.wait.begin_suspended(),
-            Leave::Park | Leave::Yield => {
-                self.queue.push(fiber);
+            Leave::Park => departed.occupancy.leave(),
+            Leave::Yield => {
+                departed.occupancy.leave();
+                self.queue.push(fiber());
                 self.offer_started();
             }
-            Leave::Offload(job) => pool::submit(job, fiber, self.recent_time()),
-            Leave::Exit => self.reap(fiber),
+            Leave::Offload(job) => {
+                departed.occupancy.leave();
+                pool::submit(job, task, self.recent_time());
+            }
+            Leave::Exit => self.reap(fiber()),
         }
         self.hand_over_if_replaced();
     }
@@ -328,23 +347,6 @@ pub(crate) fn cooperate() {
     }
 }
 
-/// Queues a new fiber.
-#[inline]
-pub(super) fn start(runtime: &Runtime, fiber: Runnable) {
-    match local::carrier() {
-        Some(carrier) => {
-            carrier.queue.remote.spawns.add(1);
-            carrier.queue.push_to_backlog(fiber);
-            carrier.hand_over_if_replaced();
-            idle::offer_queued();
-        }
-        None => {
-            runtime::count_outside_spawn();
-            runtime.inject(fiber);
-        }
-    }
-}
-
 /// Queues a woken fiber to run next, on the waker's carrier, while what they share is in its cache.
 #[inline]
 pub(super) fn make_ready(fiber: Runnable) {
@@ -369,6 +371,15 @@ fn queue_woken(fiber: Runnable, push: impl FnOnce(&RunQueue, Runnable)) {
 }
 
 impl Carrier {
+    /// Queues a new fiber, given its own reference.
+    #[inline]
+    pub(super) fn start(&self, fiber: TaskRef) {
+        self.queue.remote.spawns.add(1);
+        self.queue.lane.add_spawned(fiber);
+        self.hand_over_if_replaced();
+        idle::offer_queued();
+    }
+
     /// Queues a fiber that a timer or a descriptor has woken. It has probably left the cache, and
     /// fetching a whole batch at once overlaps the misses.
     #[inline]
@@ -376,7 +387,9 @@ impl Carrier {
         if !self.may_run(&fiber) {
             return send_away(fiber);
         }
-        fiber.context.prefetch(&self.context, local::address());
+        if fiber.occupancy.is_vacant() {
+            fiber.context.prefetch(&self.context, local::address());
+        }
         self.queue.push(fiber);
     }
 

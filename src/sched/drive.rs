@@ -5,7 +5,7 @@ use std::iter;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::carrier::Carrier;
 use super::idle::{self, Rest, Search};
@@ -26,6 +26,8 @@ const SHORTEST_NAP: u64 = 25_000;
 const LONGEST_NAP: u64 = 200_000;
 /// A watcher that sees no queued work this many times running goes to sleep.
 const EMPTY_LOOKS: u32 = 3;
+/// Two lanes that together stay awake for less than this at a time are better off as one.
+const LIGHT_STINT: u64 = 75_000;
 /// How often a carrier returns its spare stacks, so that they can be trimmed.
 const TIDY_INTERVAL: u64 = 1_000_000_000;
 
@@ -53,6 +55,7 @@ pub(super) fn drive(runtime: &'static Runtime, lane: &'static Lane, own: Option<
         lingers: false,
         polls_again_at: 0,
         tidy_at: 0,
+        woke_at: 0,
     }
     .run();
 
@@ -75,6 +78,7 @@ struct Driver<'a> {
     /// wait in the kernel, where they cost nothing, and not in our queue, where they go cold.
     polls_again_at: u64,
     tidy_at: u64,
+    woke_at: u64,
 }
 
 impl Driver<'_> {
@@ -82,6 +86,7 @@ impl Driver<'_> {
         let carrier = self.carrier;
         while !carrier.is_replaced() {
             if carrier.pacer.has_chores.get() {
+                carrier.host.set(None);
                 self.gather();
                 if reactor::is_in_use()
                     && !idle::poller_is_taken()
@@ -170,10 +175,12 @@ impl Driver<'_> {
                     continue;
                 }
             }
+            carrier.host.set(self.find_host());
             search = self.rest(search, (empty_looks < EMPTY_LOOKS).then_some(nap));
             nap = (2 * nap).min(LONGEST_NAP);
             let was_sent_work = self.was_sent_work();
-            self.lingers = self.gather() - ran_out_at < 2 * linger::LIMIT && was_sent_work;
+            self.woke_at = self.gather();
+            self.lingers = self.woke_at - ran_out_at < 2 * linger::LIMIT && was_sent_work;
         }
         if let Some(search) = search {
             // Nobody was called while we searched, so pass the task on.
@@ -193,7 +200,25 @@ impl Driver<'_> {
 
     /// A carrier whose own timer is about to fire looks for other work only when it is called.
     fn expects_work(&self) -> bool {
-        self.carrier.queue.lane.timers.earliest().0 < self.carrier.recent_time() + LONGEST_NAP
+        self.wakes_soon(self.carrier.queue.lane)
+    }
+
+    fn wakes_soon(&self, lane: &Lane) -> bool {
+        lane.timers.earliest().0 < self.carrier.recent_time() + LONGEST_NAP
+    }
+
+    /// Looks for a lower lane that could run our sleepers too. Waking costs more than they do.
+    fn find_host(&self) -> Option<&'static Lane> {
+        let (runtime, own, now) =
+            (self.carrier.runtime, self.carrier.queue.lane, self.carrier.recent_time());
+        let stint = now - self.woke_at;
+        own.stint.store(stint, Relaxed);
+        if runtime.is_pinned() || !self.expects_work() {
+            return None;
+        }
+        let other = &runtime.lanes[(now as usize >> 6).checked_rem(own.index)?];
+        let is_light = self.wakes_soon(other) && stint + other.stint.load(Relaxed) < LIGHT_STINT;
+        (is_light && other.driver()?.bed.is_occupied()).then_some(other)
     }
 
     fn was_sent_work(&self) -> bool {
@@ -223,7 +248,7 @@ impl Driver<'_> {
             } else {
                 Deadline::NEVER
             };
-            let until = queue.lane.timers.earliest().min(nap_end).min(tidy);
+            let until = queue.lane.timers.alarm().min(nap_end).min(tidy);
             if polls { reactor::wait(&mut self.events, until) } else { rest.sleep(until) }
         }
         let search = rest.end();

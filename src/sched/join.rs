@@ -124,9 +124,10 @@ fn wait_for_exit(task: &Task, deadline: Deadline) -> bool {
 fn run_in_our_place(task: &TaskRef) -> Option<TaskRef> {
     let running = local::running().filter(|_| task.life.load(Relaxed) == 0)?;
     let callee = running.carrier.take_unstarted(task)?;
-    callee.caller.set(Some(Waiter::of(Some(&running))));
+    running.task().wait.begin(true, false);
     running.task().note_wait(Reason::Join, running.carrier.recent_time());
-    running.suspend(Leave::Call, Some(callee));
+    callee.caller.set(Some(Waiter::of(Some(&running))));
+    running.suspend(Leave::Park, Some(callee));
     // Only a dump still looks.
     task.life.store(FINISHED | EXITED, Relaxed);
     // SAFETY: the task has ended, and left itself to its caller.

@@ -5,34 +5,42 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
 
-use super::SpinLock;
-use super::idle;
 use super::run_queue::Remote;
-use super::task::Runnable;
+use super::task::{Runnable, TaskRef};
 use super::timers::Timers;
+use super::{SpinGuard, SpinLock, idle, registry};
 
 pub(super) struct Lane {
     pub(super) index: usize,
-    /// New fibers, and what follows the carrier's own queue when that is full.
-    backlog: SpinLock<VecDeque<Runnable>>,
+    tasks: SpinLock<Tasks>,
     backlog_length: AtomicUsize,
     favours_latest: AtomicBool,
     pub(super) timers: Timers,
+    /// For how many nanoseconds its carrier was awake before its latest sleep.
+    pub(super) stint: AtomicU64,
     driver: CachePadded<SpinLock<Option<Arc<Remote>>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Tasks {
+    /// New fibers, and what follows the carrier's own queue when that is full.
+    backlog: VecDeque<Runnable>,
+    pub(super) spawned: registry::List,
 }
 
 impl Lane {
     pub(super) fn new(index: usize) -> Self {
         Self {
             index,
-            backlog: SpinLock::default(),
+            tasks: SpinLock::default(),
             backlog_length: AtomicUsize::new(0),
             favours_latest: AtomicBool::new(true),
             timers: Timers::new(),
+            stint: AtomicU64::new(0),
             driver: CachePadded::default(),
         }
     }
@@ -44,10 +52,24 @@ impl Lane {
 
     #[inline]
     pub(super) fn with_backlog<T>(&self, f: impl FnOnce(&mut VecDeque<Runnable>) -> T) -> T {
-        let mut backlog = self.backlog.lock();
-        let result = f(&mut backlog);
+        let backlog = &mut self.lock().backlog;
+        let result = f(backlog);
         self.backlog_length.store(backlog.len(), Relaxed);
         result
+    }
+
+    #[inline]
+    pub(super) fn lock(&self) -> SpinGuard<'_, Tasks> {
+        self.tasks.lock()
+    }
+
+    /// Lists and queues a fiber that the lane's own carrier has spawned.
+    #[inline]
+    pub(super) fn add_spawned(&'static self, fiber: TaskRef) {
+        let mut tasks = self.lock();
+        tasks.spawned.insert(&fiber, self);
+        tasks.backlog.push_back(Runnable::new(fiber));
+        self.backlog_length.store(tasks.backlog.len(), Relaxed);
     }
 
     /// Queues fibers here from another thread, and sees that the driver is awake.

@@ -161,7 +161,7 @@ pub(crate) fn as_waiting<T>(reason: Reason, wait: impl FnOnce() -> T) -> T {
     // SAFETY: a task outlives the code that runs as it.
     let task = unsafe { task.as_ref() };
     task.note_wait(reason, sys::now());
-    task.wait.begin(false);
+    task.wait.begin(false, false);
     let result = wait();
     let _ = task.wait.claim(super::Outcome::Woken);
     result

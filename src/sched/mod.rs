@@ -15,6 +15,7 @@ mod linger;
 mod local;
 mod mishap;
 mod monitor;
+mod occupancy;
 mod pacer;
 #[cfg(unix)]
 mod polled;
@@ -35,6 +36,7 @@ mod timers;
 mod wait;
 mod wait_list;
 mod wait_state;
+mod wakeup;
 
 #[cfg(unix)]
 pub(crate) use backoff::Backoff;
@@ -55,5 +57,6 @@ pub(crate) use spin_lock::{SpinGuard, SpinLock};
 pub(crate) use task::TaskRef;
 pub use wait::Reason;
 pub(crate) use wait::{Wait, sleep};
-pub(crate) use wait_list::{WaitList, Wakeups, wait_in};
+pub(crate) use wait_list::{WaitList, wait_in};
 pub(crate) use wait_state::Outcome;
+pub(crate) use wakeup::Wakeups;

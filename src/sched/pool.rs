@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::carrier::{self, Leave};
 use super::monitor::{COMPUTING_LIMIT, TICK};
 use super::runtime::{self, Runtime};
-use super::task::{Runnable, Task};
+use super::task::Task;
 use super::threads::{self, Refusal};
 use super::wait::Waiter;
 use super::{Outcome, Reason, SpinLock, Wait, linger, local};
@@ -93,10 +93,9 @@ fn offload(call: &mut dyn FnMut()) {
 }
 
 /// Queues the job of a fiber that has left its stack. Call it in a carrier's own context.
-pub(super) fn submit(job: NonNull<Job>, fiber: Runnable, now: u64) {
+pub(super) fn submit(job: NonNull<Job>, fiber: NonNull<Task>, now: u64) {
     let runtime = runtime::existing().expect("a fiber has run");
-    let queued = Queued { job, fiber: fiber.as_ptr(), since: now };
-    assert!(fiber.wait.suspend(), "only the pool ends this wait");
+    let queued = Queued { job, fiber, since: now };
     let mut pool = POOL.lock();
     pool.queue.push_back(queued);
     QUEUED.store(pool.queue.len(), Relaxed);

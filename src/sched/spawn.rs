@@ -7,10 +7,10 @@ use std::ptr::NonNull;
 use std::{io, thread};
 
 use super::join::{self, Group, Head, Join};
+use super::local;
 use super::runtime::{self, Runtime};
 use super::stacks::{self, Class};
-use super::task::{self, Runnable, Shape, Task, TaskRef};
-use super::{carrier, local, registry};
+use super::task::{self, Rare, Runnable, Shape, Task, TaskRef};
 use crate::sys::Direct;
 
 pub(crate) struct Options<'a> {
@@ -72,25 +72,21 @@ where
     let stack_size = options.stack_size.unwrap_or(runtime.stack_size);
     let class = if runtime.has_fibers() { Some(reserve_stack(runtime, stack_size)?) } else { None };
 
-    let mut task = Task::new(task::next_id(carrier), class, &Spawned::<F, T>::SHAPE);
-    task.set_name(options.name);
-    task.spawned_at = Some(Location::caller());
-    let head = Head::<T> {
-        task,
-        group: options.group.map(Group::add),
-        result: UnsafeCell::new(MaybeUninit::uninit()),
-    };
-    let spawned = task::memory::allocate(Spawned {
-        head,
+    let (id, rare) = (task::next_id(carrier), Rare::if_named(options.name));
+    let (spawned_at, group) = (Some(Location::caller()), options.group.map(Group::add));
+    let spawned = task::memory::allocate(|| Spawned {
+        head: Head::<T> {
+            task: Task::new(id, class, &Spawned::<F, T>::SHAPE, spawned_at, rare),
+            group,
+            result: UnsafeCell::new(MaybeUninit::uninit()),
+        },
         closure: UnsafeCell::new(ManuallyDrop::new(closure)),
     });
     // SAFETY: it is new, and has the shape of its allocation.
     let (handle, own) = unsafe { TaskRef::pair(spawned.cast()) };
-    registry::insert(&own, carrier.map_or_else(local::address, |carrier| carrier.queue.lane.index));
-
-    if class.is_some() {
-        carrier::start(runtime, Runnable::new(own));
-    } else if let Err(error) = start_thread(own, stack_size) {
+    if let Some(carrier) = carrier.filter(|_| class.is_some()) {
+        carrier.start(own);
+    } else if let Err(error) = start_from_outside(runtime, own, stack_size) {
         options.group.inspect(|&group| Group::remove(group.into()));
         // SAFETY: no thread took the closure, and `handle` keeps the allocation.
         drop(unsafe { ManuallyDrop::take(&mut *spawned.as_ref().closure.get()) });
@@ -112,6 +108,24 @@ fn reserve_stack(runtime: &'static Runtime, size: usize) -> io::Result<Class> {
     Ok(class)
 }
 
+fn start_from_outside(
+    runtime: &'static Runtime,
+    task: TaskRef,
+    stack_size: usize,
+) -> io::Result<()> {
+    if !runtime::is_forked() {
+        let lane = &runtime.lanes[task.id as usize % runtime.lanes.len()];
+        lane.lock().spawned.insert(&task, lane);
+    }
+    if task.is_fiber() {
+        runtime.inject(Runnable::new(task));
+    } else {
+        start_thread(task, stack_size)?;
+    }
+    runtime::count_outside_spawn();
+    Ok(())
+}
+
 fn start_thread(task: TaskRef, stack_size: usize) -> io::Result<()> {
     // As much as a fiber would get. musl's own minimum has no room for our frames.
     let stack_size = stack_size.max(1 << Class::SMALLEST);
@@ -129,6 +143,5 @@ fn start_thread(task: TaskRef, stack_size: usize) -> io::Result<()> {
     })?;
     task.rare().thread.get_or_init(|| handle.thread().clone());
     *task.rare().handle.lock() = Some(handle);
-    runtime::count_outside_spawn();
     Ok(())
 }

@@ -52,16 +52,28 @@ impl<T> SpinLock<T> {
 
 #[cold]
 fn lock_contended(locked: &AtomicBool) {
-    let mut attempts = 0u32;
-    while locked.load(Relaxed) || locked.swap(true, Acquire) {
-        match attempts {
-            0..16 => (0..1 << attempts.min(3)).for_each(|_| hint::spin_loop()),
-            // The kernel has preempted the holder.
-            16..32 => thread::yield_now(),
-            // Only a sleep gives way to a holder of lower priority.
-            _ => sys::futex::wait(&AtomicU32::new(0), 0, Some(Duration::from_micros(50))),
+    while !wait_briefly(|| !locked.load(Relaxed) && !locked.swap(true, Acquire)) {}
+}
+
+/// Whether `is_done` comes true soon. It depends on a few instructions of another thread.
+#[inline]
+pub(super) fn wait_briefly(mut is_done: impl FnMut() -> bool) -> bool {
+    (0..=32).any(|attempt| {
+        is_done() || {
+            pause(attempt);
+            false
         }
-        attempts = attempts.saturating_add(1);
+    })
+}
+
+#[cold]
+fn pause(attempt: u32) {
+    match attempt {
+        0..16 => (0..1 << attempt.min(3)).for_each(|_| hint::spin_loop()),
+        // The kernel has preempted the other thread.
+        16..32 => thread::yield_now(),
+        // Only a sleep gives way to one of lower priority.
+        _ => sys::futex::wait(&AtomicU32::new(0), 0, Some(Duration::from_micros(50))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The deadlines of the fibers that parked on one lane.
 //!
-//! Deadlines that fall in the same short span share a slot, which fires at the latest of them. So
-//! a lone timer is exact, and a crowd costs one wake-up, and a push onto a vector each.
+//! Most time-outs are removed long before they are due. So timers lie unsorted, in a slot for each
+//! short span of time, and only those that fire together are put in order.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -10,28 +10,58 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::task::Runnable;
 use super::wait::Waiter;
-use super::{Deadline, Outcome, SpinLock, Wakeups};
+use super::{Deadline, Outcome, SpinLock};
 
-/// A span is two to this power nanoseconds, about as long as the kernel's own slack for timers.
-const SPAN_BITS: u32 = 16;
+/// A span is two to this power nanoseconds.
+const SPAN_BITS: u32 = 18;
+/// For how many nanoseconds an idle carrier lets a timer wait, so that the next share its wake-up.
+const LEEWAY: u64 = 90_000;
+
+type Timer = (Deadline, Waiter);
 
 pub(super) struct Timers {
-    slots: SpinLock<BTreeMap<u64, Slot>>,
-    /// No later than when the first slot fires, to read without the lock.
+    slots: SpinLock<Slots>,
+    /// No later than the first deadline, to read without the lock.
     earliest: AtomicU64,
 }
 
+#[derive(Default)]
+struct Slots {
+    by_span: BTreeMap<u64, Slot>,
+    /// An empty one, whose memory the next new slot takes over.
+    spare: Option<Slot>,
+}
+
+/// It has at least one timer, and all are from `earliest` to `latest`.
 struct Slot {
-    fires_at: Deadline,
-    /// A timer that is removed leaves a gap for the next, so that the others keep their places.
-    waiters: Vec<Option<Waiter>>,
+    earliest: Deadline,
+    latest: Deadline,
+    /// A timer that goes leaves a gap for the next, so that the others keep their places.
+    places: Vec<Option<Timer>>,
     gaps: Vec<usize>,
 }
 
-/// Where a timer is.
-pub(super) struct Ticket {
-    span: u64,
+/// A timer and its place.
+pub(super) struct Ticket<'a> {
+    timers: &'a Timers,
+    timer: Timer,
     index: usize,
+}
+
+impl Ticket<'_> {
+    /// Does nothing if the timer has fired, and found the wait decided.
+    pub(super) fn remove(self) {
+        let Self { timers, timer: timer @ (deadline, _), index } = self;
+        let mut slots = timers.slots.lock();
+        let Entry::Occupied(mut slot) = slots.by_span.entry(deadline.0 >> SPAN_BITS) else {
+            return;
+        };
+        slot.get_mut().remove(timer, index);
+        if slot.get().is_empty() {
+            slots.spare = slot.remove().into_spare();
+            timers.note_earliest(&slots);
+        }
+    }
 }
 
 impl Timers {
@@ -40,46 +70,34 @@ impl Timers {
     }
 
     /// # Safety
-    /// Unless the timer decides its wait, the waiter calls `remove` before it goes on.
-    pub(super) unsafe fn insert(&self, deadline: Deadline, waiter: Waiter) -> Ticket {
-        let span = deadline.0 >> SPAN_BITS;
+    /// Unless the timer decides its wait, the waiter removes it before it goes on.
+    pub(super) unsafe fn insert(&self, deadline: Deadline, waiter: Waiter) -> Ticket<'_> {
         let mut slots = self.slots.lock();
-        let slot = slots.entry(span).or_insert(Slot {
-            fires_at: deadline,
-            waiters: Vec::new(),
-            gaps: Vec::new(),
-        });
-        slot.fires_at = slot.fires_at.max(deadline);
-        let index = slot.gaps.pop().unwrap_or_else(|| {
-            slot.waiters.push(None);
-            slot.waiters.len() - 1
-        });
-        slot.waiters[index] = Some(waiter);
-        if slot.fires_at < self.earliest() {
-            self.earliest.store(slot.fires_at.0, Relaxed);
+        if deadline < self.earliest() {
+            self.earliest.store(deadline.0, Relaxed);
         }
-        Ticket { span, index }
+        self.add(&mut slots, (deadline, waiter))
     }
 
-    /// Does nothing if the timer has fired, and found the wait decided.
-    pub(super) fn remove(&self, ticket: Ticket, waiter: Waiter) {
+    /// `insert` for another lane's carrier. It fails where this lane's would have to be told.
+    ///
+    /// # Safety
+    /// As for `insert`.
+    pub(super) unsafe fn insert_later(
+        &self,
+        deadline: Deadline,
+        waiter: Waiter,
+    ) -> Option<Ticket<'_>> {
         let mut slots = self.slots.lock();
-        let Entry::Occupied(mut entry) = slots.entry(ticket.span) else { return };
-        let slot = entry.get_mut();
-        if slot
-            .waiters
-            .get_mut(ticket.index)
-            .and_then(|place| place.take_if(|found| *found == waiter))
-            .is_none()
-        {
-            return;
-        }
-        if slot.gaps.len() + 1 < slot.waiters.len() {
-            slot.gaps.push(ticket.index);
-        } else {
-            entry.remove();
-            self.note_earliest(&slots);
-        }
+        (deadline >= self.earliest()).then(|| self.add(&mut slots, (deadline, waiter)))
+    }
+
+    fn add(&self, slots: &mut Slots, timer @ (deadline, _): Timer) -> Ticket<'_> {
+        let slot = slots
+            .by_span
+            .entry(deadline.0 >> SPAN_BITS)
+            .or_insert_with(|| Slot::around(deadline, slots.spare.take()));
+        Ticket { timers: self, timer, index: slot.add(timer) }
     }
 
     #[inline]
@@ -87,30 +105,147 @@ impl Timers {
         Deadline(self.earliest.load(Relaxed))
     }
 
-    /// Ends the waits that are due at `now`, and hands their fibers to `ready`.
+    /// When an idle carrier should wake. A lone timer is exact, and a crowd costs few wake-ups.
+    pub(super) fn alarm(&self) -> Deadline {
+        if self.earliest() == Deadline::NEVER {
+            return Deadline::NEVER;
+        }
+        let slots = self.slots.lock();
+        let limit = Deadline(self.earliest().0.saturating_add(LEEWAY));
+        let last = slots.by_span.values().take_while(|slot| slot.earliest <= limit).last();
+        last.map_or(limit, |slot| slot.latest.min(limit))
+    }
+
+    /// Ends the waits that are due at `now`, and hands their fibers to `ready`, earliest first.
     pub(super) fn fire(&self, now: u64, mut ready: impl FnMut(Runnable)) {
         while self.earliest().0 <= now {
-            let mut wakeups = Wakeups::default();
             let mut slots = self.slots.lock();
-            if let Some(first) = slots.first_entry().filter(|first| first.get().fires_at.0 <= now) {
-                let waiters = first.remove().waiters;
-                waiters.iter().flatten().for_each(|waiter| waiter.prefetch());
-                // SAFETY: a waiter whose wait is decided otherwise still needs our lock, in `remove`.
-                let claim = |waiter: Waiter| unsafe { waiter.claim(Outcome::TimedOut) };
-                waiters
-                    .into_iter()
-                    .flatten()
-                    .filter_map(claim)
-                    .for_each(|wakeup| wakeups.push(wakeup));
+            let Some(mut first) = slots.by_span.first_entry() else { return };
+            let mut due = first.get_mut().take_due(Deadline(now));
+            if first.get().is_empty() {
+                slots.spare = first.remove().into_spare();
             }
             self.note_earliest(&slots);
+            due.iter().for_each(|(_, waiter)| waiter.prefetch());
+            due.sort_unstable_by_key(|&(deadline, _)| deadline);
+            // SAFETY: a waiter whose wait is decided otherwise still needs our lock, in `remove`.
+            let claim = |(_, waiter): Timer| unsafe { waiter.claim(Outcome::TimedOut) };
+            let wakeups: Vec<_> = due.into_iter().filter_map(claim).collect();
             drop(slots);
-            wakeups.deliver_to(&mut ready);
+            wakeups.into_iter().for_each(|wakeup| wakeup.deliver_to(&mut ready));
         }
     }
 
-    fn note_earliest(&self, slots: &BTreeMap<u64, Slot>) {
-        let first = slots.first_key_value().map_or(Deadline::NEVER, |(_, slot)| slot.fires_at);
+    fn note_earliest(&self, slots: &Slots) {
+        let first =
+            slots.by_span.first_key_value().map_or(Deadline::NEVER, |(_, slot)| slot.earliest);
         self.earliest.store(first.0, Relaxed);
+    }
+}
+
+impl Slot {
+    fn around(deadline: Deadline, spare: Option<Self>) -> Self {
+        let (places, gaps) = spare.map(|spare| (spare.places, spare.gaps)).unwrap_or_default();
+        Self { earliest: deadline, latest: deadline, places, gaps }
+    }
+
+    fn into_spare(mut self) -> Option<Self> {
+        const LARGEST_SPARE: usize = 1024;
+        self.places.clear();
+        self.gaps.clear();
+        (self.places.capacity() <= LARGEST_SPARE).then_some(self)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.gaps.len() == self.places.len()
+    }
+
+    fn add(&mut self, timer @ (deadline, _): Timer) -> usize {
+        (self.earliest, self.latest) = (self.earliest.min(deadline), self.latest.max(deadline));
+        let index = self.gaps.pop().unwrap_or_else(|| {
+            self.places.push(None);
+            self.places.len() - 1
+        });
+        self.places[index] = Some(timer);
+        index
+    }
+
+    fn remove(&mut self, timer: Timer, index: usize) {
+        if self.places.get(index) == Some(&Some(timer)) {
+            self.places[index] = None;
+            self.gaps.push(index);
+        }
+    }
+
+    fn take_due(&mut self, now: Deadline) -> Vec<Timer> {
+        let mut due = Vec::with_capacity(self.places.len() - self.gaps.len());
+        self.gaps.reserve(due.capacity());
+        self.earliest = self.latest;
+        for (index, place) in self.places.iter_mut().enumerate() {
+            match *place {
+                Some((deadline, _)) if deadline > now => {
+                    self.earliest = self.earliest.min(deadline)
+                }
+                Some(_) => {
+                    due.extend(place.take());
+                    self.gaps.push(index);
+                }
+                None => {}
+            }
+        }
+        due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::sched::wait_state::WaitState;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        /// Each step sets a timer, removes an earlier one, and lets time pass.
+        #[test]
+        fn timers_fire_when_due_unless_removed(steps in vec((0..1_000_000u64, 0..200usize, 0..60_000u64), 1..100)) {
+            let states: Vec<_> = steps.iter().map(|_| WaitState::new()).collect();
+            let (timers, mut now) = (Timers::new(), 0);
+            let mut set: Vec<(u64, Option<Ticket<'_>>)> = Vec::new();
+            for (state, &(delay, victim, pause)) in states.iter().zip(&steps) {
+                state.begin(false, false);
+                // SAFETY: the states outlive the timers.
+                let ticket = unsafe { timers.insert(Deadline(now + delay), Waiter::at(state)) };
+                set.push((now + delay, Some(ticket)));
+                if let Some((deadline, ticket)) = set.get_mut(victim) {
+                    ticket.take().into_iter().for_each(Ticket::remove);
+                    if states[victim].is_waiting() {
+                        *deadline = u64::MAX;
+                    }
+                }
+                now += pause;
+                timers.fire(now, |_| unreachable!("the waiters are threads"));
+
+                for (state, (deadline, _)) in states.iter().zip(&set) {
+                    prop_assert_eq!(state.is_waiting(), *deadline > now);
+                }
+                let next = set.iter().map(|timer| timer.0).filter(|&deadline| deadline > now).min();
+                let next = next.unwrap_or(u64::MAX);
+                prop_assert!(timers.earliest().0 <= next);
+                prop_assert!((now + 1..=next.saturating_add(LEEWAY)).contains(&timers.alarm().0));
+                prop_assert_eq!(timers.alarm() == Deadline::NEVER, next == u64::MAX);
+            }
+        }
+    }
+
+    #[test]
+    fn a_lone_timer_is_exact() {
+        let (state, timers) = (WaitState::new(), Timers::new());
+        // SAFETY: the state outlives the timers.
+        unsafe { timers.insert(Deadline(1_234_567), Waiter::at(&state)) };
+        assert_eq!(timers.alarm(), Deadline(1_234_567));
     }
 }

@@ -2,9 +2,10 @@
 
 use std::ptr::NonNull;
 
-use super::carrier::{self, Leave, Running};
+use super::carrier::{Leave, Running};
 use super::task::Runnable;
 use super::wait_state::{Found, Outcome, WaitState};
+use super::wakeup::Wakeup;
 use super::{Deadline, local, region, runtime};
 use crate::sys;
 
@@ -98,9 +99,10 @@ impl Wait {
     pub(super) fn begin(self) -> Waiting {
         let running = local::running();
         let waiter = Waiter::of(running.as_ref());
+        let terms = Self { cancellable: self.cancellable && region::is_inside(), ..self };
         // SAFETY: it is the caller's own state.
-        unsafe { waiter.0.as_ref() }.begin(self.cancellable && region::is_inside());
-        Waiting { terms: self, waiter, running }
+        unsafe { waiter.0.as_ref() }.begin(running.is_some(), terms.cancellable);
+        Waiting { terms, waiter, running }
     }
 }
 
@@ -113,6 +115,12 @@ pub(super) struct Waiting {
 }
 
 impl Waiting {
+    /// Whether this is a fiber's wait that neither a timer nor a token can end.
+    #[inline]
+    pub(super) fn has_one_way_out(&self) -> bool {
+        self.running.is_some() && self.terms.deadline == Deadline::NEVER && !self.terms.cancellable
+    }
+
     /// Parks the fiber or blocks the thread until the wait is decided.
     #[inline]
     pub(super) fn block(self) -> Outcome {
@@ -122,7 +130,9 @@ impl Waiting {
         let region_ends =
             if terms.cancellable { region::end_for_waiter() } else { Some(Deadline::NEVER) };
         let Some(region_ends) = region_ends else {
-            let _ = state.claim(Outcome::Cancelled);
+            if let (None, Some(running)) = (state.claim(Outcome::Cancelled), running) {
+                running.park(terms.reason);
+            }
             return state.outcome();
         };
         let deadline = terms.deadline.min(region_ends);
@@ -139,12 +149,17 @@ impl Waiting {
 }
 
 fn park_until(running: Running, waiter: Waiter, reason: Reason, deadline: Deadline) {
-    let (timers, task) = (&running.carrier.queue.lane.timers, running.task());
+    let (carrier, task) = (running.carrier, running.task());
+    // Other waits mostly end by something else, on any lane.
+    let host = carrier.host.get().filter(|_| reason == Reason::Sleep);
     // SAFETY: the timer is gone before this returns: it has fired, or we remove it.
-    let ticket = unsafe { timers.insert(deadline, waiter) };
+    let ticket = unsafe {
+        host.and_then(|lane| lane.timers.insert_later(deadline, waiter))
+            .unwrap_or_else(|| carrier.queue.lane.timers.insert(deadline, waiter))
+    };
     running.park(reason);
     if task.wait.outcome() != Outcome::TimedOut {
-        timers.remove(ticket, waiter);
+        ticket.remove();
     }
 }
 
@@ -170,6 +185,10 @@ pub(super) struct Waiter(NonNull<WaitState>);
 unsafe impl Send for Waiter {}
 
 impl Waiter {
+    #[cfg(test)]
+    pub(super) fn at(state: &WaitState) -> Self {
+        Self(state.into())
+    }
     #[inline]
     pub(super) fn of(running: Option<&Running>) -> Self {
         // A task starts with its state, so `claim` can find the one from the other.
@@ -181,14 +200,17 @@ impl Waiter {
         sys::prefetch(self.0.as_ptr());
     }
 
-    /// Takes a suspended fiber, with its wait ended. In any other state the waiter is left alone.
+    /// Ends the wait of a fiber that has [one way out](Waiting::has_one_way_out).
     ///
     /// # Safety
-    /// The waiter still exists.
+    /// The caller is that way, and uses it once.
     #[inline]
-    pub(super) unsafe fn claim_suspended(self) -> Option<Runnable> {
-        // SAFETY: it exists, and one that was suspended is a fiber that the claim has made ours.
-        unsafe { self.0.as_ref().claim_suspended().then(|| Runnable::from_raw(self.0.cast())) }
+    pub(super) unsafe fn claim_unrivalled(self) -> Option<Wakeup> {
+        // SAFETY: the fiber exists until its wait has ended, which makes it ours.
+        unsafe {
+            self.0.as_ref().claim_unrivalled();
+            self.into_claimed_fiber()
+        }
     }
 
     /// Decides the waiter's wait, unless something else has.
@@ -197,39 +219,22 @@ impl Waiter {
     /// The waiter still exists. It may not, once this has succeeded.
     #[inline]
     pub(super) unsafe fn claim(self, outcome: Outcome) -> Option<Wakeup> {
-        // SAFETY: it exists, and one that was suspended is a fiber that the claim has made ours.
+        // SAFETY: it exists, and a fiber is ours by the claim.
         unsafe {
-            Some(match self.0.as_ref().claim(outcome)? {
-                Found::Awake => Wakeup::Needless,
-                // The child of a `fork` lacks that fiber, so a wake-up should go to the next waiter.
-                Found::Suspended if runtime::is_forked() => return None,
-                Found::Suspended => Wakeup::Fiber(Runnable::from_raw(self.0.cast())),
-                Found::Asleep => Wakeup::Thread(self),
-            })
+            match self.0.as_ref().claim(outcome)? {
+                Found::Fiber => self.into_claimed_fiber(),
+                Found::AwakeThread => Some(Wakeup::Needless),
+                Found::SleepingThread => Some(Wakeup::Thread(self.0)),
+            }
         }
     }
-}
 
-/// What the winner of a claim still owes the waiter. It pays once it has released its lock.
-#[must_use]
-pub(super) enum Wakeup {
-    Needless,
-    Fiber(Runnable),
-    Thread(Waiter),
-}
-
-impl Wakeup {
+    /// # Safety
+    /// The waiter is a fiber, which the caller has just claimed.
     #[inline]
-    pub(super) fn deliver(self) {
-        self.deliver_to(carrier::make_ready);
-    }
-
-    #[inline]
-    pub(super) fn deliver_to(self, queue: impl FnOnce(Runnable)) {
-        match self {
-            Self::Needless => {}
-            Self::Fiber(fiber) => queue(fiber),
-            Self::Thread(waiter) => WaitState::wake_thread(waiter.0.as_ptr()),
-        }
+    unsafe fn into_claimed_fiber(self) -> Option<Wakeup> {
+        // The child of a `fork` lacks that fiber, so a wake-up should go to the next waiter.
+        // SAFETY: the claim gave the right to run it.
+        (!runtime::is_forked()).then(|| Wakeup::Fiber(unsafe { Runnable::from_raw(self.0.cast()) }))
     }
 }

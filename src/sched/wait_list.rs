@@ -1,18 +1,18 @@
 //! A first-in, first-out list of waiters, each on its own stack.
 
 use std::cell::Cell;
-use std::mem::{self, ManuallyDrop};
+use std::mem;
 use std::ptr::{self, NonNull};
 
-use super::carrier;
 use super::spin_lock::SpinGuard;
-use super::task::Runnable;
-use super::wait::{Wait, Waiter, Wakeup};
+use super::wait::{Wait, Waiter};
 use super::wait_state::Outcome;
+use super::wakeup::{Wakeup, Wakeups};
 
 /// A waiter's place in a list. While it is linked, it belongs to whoever holds the list's lock.
 struct Node {
     waiter: Waiter,
+    has_one_way_out: bool,
     previous: Cell<Link>,
     next: Cell<Link>,
     is_linked: Cell<bool>,
@@ -41,6 +41,7 @@ pub(crate) fn wait_in<T>(
     let waiting = wait.begin();
     let node = Node {
         waiter: waiting.waiter,
+        has_one_way_out: waiting.has_one_way_out(),
         previous: Cell::new(waiters.last),
         next: Cell::new(None),
         is_linked: Cell::new(true),
@@ -73,7 +74,7 @@ impl WaitList {
     /// Ends the oldest wait that nothing else has ended.
     #[inline]
     pub(crate) fn wake_one(&mut self) -> Wakeups {
-        Wakeups { first: self.claim_oldest(), rest: ManuallyDrop::default() }
+        Wakeups::of(self.claim_oldest())
     }
 
     #[inline]
@@ -100,8 +101,13 @@ impl WaitList {
             unsafe {
                 let node = self.first?.as_ref();
                 self.unlink(node);
-                if let Some(wakeup) = node.waiter.claim(Outcome::Woken) {
-                    return Some(wakeup);
+                let wakeup = if node.has_one_way_out {
+                    node.waiter.claim_unrivalled()
+                } else {
+                    node.waiter.claim(Outcome::Woken)
+                };
+                if wakeup.is_some() {
+                    return wakeup;
                 }
             }
         }
@@ -130,60 +136,5 @@ impl WaitList {
             next.map_or_else(|| self.last = previous, |next| next.as_ref().previous.set(previous));
         }
         node.is_linked.set(false);
-    }
-}
-
-/// Waiters whose waits are decided. They run once this is dropped, so drop it after the lock's guard.
-#[must_use = "drop this after releasing the lock"]
-#[derive(Default)]
-pub(crate) struct Wakeups {
-    first: Option<Wakeup>,
-    /// Allocated only for a second waiter, and freed by `deliver_to`.
-    rest: ManuallyDrop<Vec<Wakeup>>,
-}
-
-impl Wakeups {
-    #[inline]
-    pub(crate) fn count(&self) -> usize {
-        usize::from(self.first.is_some()) + self.rest.len()
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, wakeup: Wakeup) {
-        match self.first {
-            None => self.first = Some(wakeup),
-            Some(_) => self.rest.push(wakeup),
-        }
-    }
-
-    /// Delivers them now, handing the fibers to `queue`.
-    #[inline]
-    pub(super) fn deliver_to(&mut self, mut queue: impl FnMut(Runnable)) {
-        if let Some(first) = self.first.take() {
-            first.deliver_to(&mut queue);
-            if !self.rest.is_empty() {
-                mem::take(&mut *self.rest)
-                    .into_iter()
-                    .for_each(|wakeup| wakeup.deliver_to(&mut queue));
-            }
-        }
-    }
-}
-
-impl Drop for Wakeups {
-    #[inline]
-    fn drop(&mut self) {
-        /// A crowd keeps its order, so none of it runs next.
-        #[cold]
-        fn deliver_crowd(first: Wakeup, rest: Vec<Wakeup>) {
-            std::iter::once(first)
-                .chain(rest)
-                .for_each(|wakeup| wakeup.deliver_to(carrier::make_ready_in_turn));
-        }
-        match self.first.take() {
-            None => {}
-            Some(only) if self.rest.is_empty() => only.deliver(),
-            Some(first) => deliver_crowd(first, mem::take(&mut *self.rest)),
-        }
     }
 }

@@ -1,21 +1,21 @@
 //! The word that settles a wait: one compare-and-swap picks between waker, timer and cancellation.
 //!
 //! ```text
-//!            begin              suspend (a fiber, once off its stack)
-//! decided ----------> WAITING ---------------------------------------> SUSPENDED
-//!    ^                 |   |    block_thread (an OS thread)                |
-//!    |                 |   +-------------------------------> ASLEEP        |
-//!    +------ claim ----+---------------------------------------+-----------+
+//!            begin              block_thread (an OS thread)
+//! decided ----------> WAITING -------------------------------> ASLEEP
+//!    ^                   |                                       |
+//!    +------ claim ------+---------------------------------------+
 //! ```
 //!
-//! Whoever claims a `SUSPENDED` fiber owns it and must queue it. Whoever claims an `ASLEEP` thread
-//! must wake it. After a claim of `WAITING` there is nothing to do: the waiter's own next step fails.
+//! Whoever claims a fiber has the right to run it, and must queue it. So a fiber that has begun a
+//! wait always parks, unless the claim was its own. Whoever claims an `ASLEEP` thread must wake it.
+//! A thread that was claimed before that finds out by itself.
 //!
 //! A waiter may be gone as soon as it is claimed. So it is claimed only through a record under a
 //! lock, which it removes before it goes on, and the claim is the last access to it.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::Deadline;
 use crate::sys;
@@ -29,17 +29,17 @@ pub(crate) enum Outcome {
 }
 
 const WAITING: u32 = 1 << 2;
-const SUSPENDED: u32 = 1 << 3;
+const FIBER: u32 = 1 << 3;
 const ASLEEP: u32 = 1 << 4;
 const CANCELLABLE: u32 = 1 << 5;
 
-/// What a successful claim found the waiter doing.
+/// What a successful claim found.
 #[must_use]
 #[derive(Debug, PartialEq)]
 pub(super) enum Found {
-    Awake,
-    Suspended,
-    Asleep,
+    Fiber,
+    AwakeThread,
+    SleepingThread,
 }
 
 #[repr(transparent)]
@@ -52,8 +52,9 @@ impl WaitState {
 
     /// Starts a wait. Only the waiter calls this, before it leaves any record of itself.
     #[inline]
-    pub(super) fn begin(&self, cancellable: bool) {
-        self.0.store(if cancellable { WAITING | CANCELLABLE } else { WAITING }, Release);
+    pub(super) fn begin(&self, is_fiber: bool, is_cancellable: bool) {
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
+        self.0.store(WAITING | flag(is_fiber, FIBER) | flag(is_cancellable, CANCELLABLE), Release);
     }
 
     /// Decides the wait, unless something else has.
@@ -64,47 +65,23 @@ impl WaitState {
             .0
             .fetch_update(AcqRel, Acquire, |state| (state & open != 0).then_some(outcome as u32))
             .ok()?;
-        Some(match before & (SUSPENDED | ASLEEP) {
-            SUSPENDED => Found::Suspended,
-            ASLEEP => Found::Asleep,
-            _ => Found::Awake,
+        Some(match before & (FIBER | ASLEEP) {
+            FIBER => Found::Fiber,
+            ASLEEP => Found::SleepingThread,
+            _ => Found::AwakeThread,
         })
     }
 
-    /// `claim`, for a wake-up that is wanted only if it makes the fiber the caller's.
-    #[must_use]
+    /// `claim`, without the locked instruction, for the only one who can end a fiber's wait.
     #[inline]
-    pub(super) fn claim_suspended(&self) -> bool {
-        self.0.compare_exchange(WAITING | SUSPENDED, Outcome::Woken as u32, AcqRel, Relaxed).is_ok()
-    }
-
-    /// `begin` and `suspend` at once, for a fiber that is off its stack and has no waker yet.
-    #[inline]
-    pub(super) fn begin_suspended(&self) {
-        self.0.store(WAITING | SUSPENDED, Release);
-    }
-
-    /// Gives up a fiber that is off its stack. If its wait is decided already, the caller keeps it.
-    #[must_use]
-    #[inline]
-    pub(super) fn suspend(&self) -> bool {
-        self.add_while_waiting(SUSPENDED)
-    }
-
-    /// Takes a suspended fiber back without ending its wait, so that nothing resumes it until the
-    /// next `suspend`.
-    #[must_use]
-    pub(super) fn hold(&self) -> bool {
-        self.0
-            .fetch_update(Acquire, Relaxed, |state| {
-                (state & SUSPENDED != 0).then_some(state & !SUSPENDED)
-            })
-            .is_ok()
+    pub(super) fn claim_unrivalled(&self) {
+        self.0.store(Outcome::Woken as u32, Release);
     }
 
     /// Blocks the calling OS thread until the wait is decided, if need be by its deadline.
     pub(super) fn block_thread(&self, deadline: Deadline) {
-        if !self.add_while_waiting(ASLEEP) {
+        let fall_asleep = |state| (state & WAITING != 0).then_some(state | ASLEEP);
+        if self.0.fetch_update(AcqRel, Acquire, fall_asleep).is_err() {
             return;
         }
         loop {
@@ -125,7 +102,7 @@ impl WaitState {
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        self.0.load(Relaxed) & WAITING != 0
+        self.0.load(Acquire) & WAITING != 0
     }
 
     /// The outcome of a wait that has been decided.
@@ -136,12 +113,5 @@ impl WaitState {
             1 => Outcome::TimedOut,
             _ => Outcome::Cancelled,
         }
-    }
-
-    #[inline]
-    fn add_while_waiting(&self, flag: u32) -> bool {
-        self.0
-            .fetch_update(AcqRel, Acquire, |state| (state & WAITING != 0).then_some(state | flag))
-            .is_ok()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::Range;
 use std::ptr;
 
 use super::tls::{self, ThreadPointer};
@@ -156,10 +157,10 @@ impl Context {
     /// and the thread-locals, among them the one that `running` has at `address`.
     #[inline]
     pub(crate) fn prefetch(&self, running: &Context, address: usize) {
-        const LINES: usize = 6;
-        (0..LINES).for_each(|line| {
-            super::prefetch(self.stack_pointer.get().wrapping_byte_add(64 * line))
-        });
+        // The line below the stack pointer is for the next calls.
+        const LINES: Range<isize> = -1..9;
+        let stack_pointer = self.stack_pointer.get();
+        LINES.for_each(|line| super::prefetch(stack_pointer.wrapping_byte_offset(64 * line)));
         if let Some((theirs, ours)) = self.thread_pointer.get().zip(running.thread_pointer.get()) {
             tls::prefetch(theirs, ours, address);
         }

@@ -57,6 +57,8 @@ pub(crate) mod stack;
 pub(crate) mod tls;
 
 use std::io;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{compiler_fence, fence};
 
 pub(crate) use c_library::{after_fork, errno, set_errno, write_stderr};
 pub(crate) use clock::now;
@@ -77,6 +79,13 @@ pub(crate) fn would_block() -> io::Error {
 /// Prints a line from the runtime itself.
 pub(crate) fn report(message: std::fmt::Arguments<'_>) {
     write_stderr(format!("fibers: {message}\n").as_bytes());
+}
+
+/// A `SeqCst` fence, for a caller that has run a locked instruction since the stores that it orders.
+/// On x86 that instruction was one already.
+#[inline(always)]
+pub(crate) fn fence_after_locked_instruction() {
+    if cfg!(target_arch = "x86_64") { compiler_fence(SeqCst) } else { fence(SeqCst) }
 }
 
 /// Hints that the memory at `address`, which need not be valid, will be used soon.

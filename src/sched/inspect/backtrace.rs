@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt, ptr};
 
-use super::hold::while_held;
 use crate::sched::task::TaskRef;
-use crate::sched::{Reason, blocking};
+use crate::sched::{Reason, blocking, is_forked};
 
 /// The calls that a waiting fiber is in, innermost first.
 ///
@@ -137,8 +136,11 @@ impl Tracer {
 
     /// `None` unless `task` is a fiber that waits.
     pub(super) fn trace(&mut self, task: &TaskRef) -> Option<Suspension> {
+        if !task.is_fiber() || is_forked() {
+            return None;
+        }
         self.addresses.clear();
-        let (reason, since) = while_held(task, || {
+        let (reason, since) = task.occupancy.while_held(&task.wait, || {
             // SAFETY: the fiber is suspended and held. The unwinders of the systems that have
             // fibers need no lock.
             unsafe {

@@ -5,7 +5,7 @@
 
 mod backtrace;
 mod dump;
-mod hold;
+
 mod metrics;
 
 use std::collections::HashSet;

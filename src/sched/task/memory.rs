@@ -4,6 +4,7 @@
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::hint;
+
 use std::ptr::NonNull;
 
 use crate::sched::local;
@@ -34,9 +35,9 @@ fn class_of<T>() -> (Layout, Option<usize>) {
     (layout, is_recycled.then_some(layout.size() / GRAIN))
 }
 
-/// Moves `value`, which is not zero-sized, to the heap.
-#[inline]
-pub(in crate::sched) fn allocate<T>(value: T) -> NonNull<T> {
+/// Puts the result of `make`, which is not zero-sized, on the heap. It is built in place.
+#[inline(always)]
+pub(in crate::sched) fn allocate<T>(make: impl FnOnce() -> T) -> NonNull<T> {
     let (layout, list) = class_of::<T>();
     let recycled =
         list.zip(local::carrier()).and_then(|(list, carrier)| carrier.recycler.pop(list));
@@ -44,7 +45,7 @@ pub(in crate::sched) fn allocate<T>(value: T) -> NonNull<T> {
     unsafe {
         let block = recycled.or_else(|| NonNull::new(alloc::alloc(layout)));
         let block = block.unwrap_or_else(|| alloc::handle_alloc_error(layout)).cast();
-        block.write(value);
+        block.write(make());
         block
     }
 }

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::task::Waker;
 use std::time::Duration;
 use std::{mem, thread};
@@ -18,7 +18,7 @@ use once_cell::sync::OnceCell;
 pub(super) use self::reference::Runnable;
 pub(crate) use self::reference::TaskRef;
 use super::carrier::Carrier;
-
+use super::occupancy::Occupancy;
 use super::stacks::Class;
 use super::wait::Waiter;
 use super::wait_state::WaitState;
@@ -28,39 +28,39 @@ use crate::sys::stack::Stack;
 
 /// The head of the one allocation that a spawn makes. The result and the closure follow it.
 ///
-/// The cells belong to the fiber's one owner, which is, by the fiber's state:
+/// One party at a time has the right to run a fiber. The cells are that party's, except that a
+/// fiber keeps its context and its stack until its [`Occupancy`] says that it has left them.
 ///
-/// | state | owner |
+/// | state | who has the right |
 /// |---|---|
 /// | queued | the holder of its [`Runnable`] |
-/// | running | itself, then the context that it switches to, until that has settled it |
-/// | suspended in a wait | nobody; the claim that decides the wait gets a `Runnable` |
+/// | running | itself, and after a yield the context that it switches to |
+/// | in a wait | nobody; the claim that decides the wait gets a `Runnable` |
 #[repr(C)]
 pub(crate) struct Task {
     /// First, so that a waiter's address is its task's.
     pub(super) wait: WaitState,
-    /// `None` for an OS thread.
-    pub(super) class: Option<Class>,
-    reason: AtomicU8,
+    pub(super) occupancy: Occupancy,
     /// The index of the only lane that may resume it, once a pinned fiber has started.
     pub(super) home: Cell<u16>,
     pub(super) context: Context,
     /// Bound at the first run, so that short fibers share a hot one.
     stack: Cell<Option<Stack>>,
-    waiting_since: AtomicU64,
+    /// When its latest wait began, with the reason in place of the low byte.
+    last_wait: AtomicU64,
     pub(crate) id: u64,
-
     pub(super) region: region::Slot,
 
     /// The joiner that took it from a queue before it had started, and waits for nothing else.
     pub(super) caller: Cell<Option<Waiter>>,
+    /// `None` for an OS thread.
+    pub(super) class: Option<Class>,
     /// The flags of `join`.
     pub(super) life: AtomicU32,
     park_token: AtomicU32,
-    references: AtomicUsize,
+    references: AtomicU32,
     pub(super) shape: &'static Shape,
     pub(super) entry: registry::Entry,
-
     pub(super) spawned_at: Option<&'static Location<'static>>,
     rare: OnceBox<Rare>,
 }
@@ -83,6 +83,16 @@ pub(super) struct Rare {
     pub(super) waker: SpinLock<Option<Waker>>,
 }
 
+impl Rare {
+    #[inline]
+    pub(super) fn if_named(name: Option<String>) -> OnceBox<Self> {
+        match name {
+            Some(_) => OnceBox::with_value(Box::new(Self { name, ..Self::default() })),
+            None => OnceBox::new(),
+        }
+    }
+}
+
 /// The `home` of a fiber that has none.
 pub(super) const ANYWHERE: u16 = u16::MAX;
 
@@ -92,26 +102,31 @@ const PARKED: u32 = u32::MAX;
 
 impl Task {
     #[inline]
-    pub(super) fn new(id: u64, class: Option<Class>, shape: &'static Shape) -> Self {
+    pub(super) fn new(
+        id: u64,
+        class: Option<Class>,
+        shape: &'static Shape,
+        spawned_at: Option<&'static Location<'static>>,
+        rare: OnceBox<Rare>,
+    ) -> Self {
         Self {
             wait: WaitState::new(),
             class,
-            reason: AtomicU8::new(Reason::Park as u8),
+            occupancy: Occupancy::new(),
             context: Context::new(None),
             stack: Cell::new(None),
-            waiting_since: AtomicU64::new(0),
+            last_wait: AtomicU64::new(Reason::Park as u64),
             id,
             home: Cell::new(ANYWHERE),
             region: Cell::new(None),
             caller: Cell::new(None),
             life: AtomicU32::new(0),
             park_token: AtomicU32::new(NO_TOKEN),
-            references: AtomicUsize::new(1),
+            references: AtomicU32::new(1),
             shape,
             entry: registry::Entry::new(),
-
-            spawned_at: None,
-            rare: OnceBox::new(),
+            spawned_at,
+            rare,
         }
     }
 
@@ -131,13 +146,6 @@ impl Task {
         self.stack.replace(stack)
     }
 
-    #[inline]
-    pub(super) fn set_name(&mut self, name: Option<String>) {
-        if name.is_some() {
-            self.rare = OnceBox::with_value(Box::new(Rare { name, ..Rare::default() }));
-        }
-    }
-
     pub(super) fn name(&self) -> Option<&str> {
         self.rare.get()?.name.as_deref()
     }
@@ -148,17 +156,14 @@ impl Task {
 
     #[inline]
     pub(super) fn note_wait(&self, reason: Reason, now: u64) {
-        self.reason.store(reason as u8, Relaxed);
-        self.waiting_since.store(now, Relaxed);
+        self.last_wait.store(now & !0xFF | reason as u64, Relaxed);
     }
 
     /// The reason for its latest wait, and when that began.
     pub(super) fn last_wait(&self) -> (Reason, u64) {
+        let last_wait = self.last_wait.load(Relaxed);
         // SAFETY: only the discriminants of reasons are stored.
-        (
-            unsafe { mem::transmute::<u8, Reason>(self.reason.load(Relaxed)) },
-            self.waiting_since.load(Relaxed),
-        )
+        (unsafe { mem::transmute::<u8, Reason>(last_wait as u8) }, last_wait & !0xFF)
     }
 
     /// `thread::park`, for the task itself to call. An OS thread uses std's own token.

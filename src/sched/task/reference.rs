@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 use std::{mem, process, thread};
 
+use once_cell::race::OnceBox;
+
 use super::{PARKED, Shape, TOKEN, Task};
 use crate::sched::{futex, registry};
 
@@ -47,7 +49,10 @@ impl TaskRef {
                 System.dealloc(task.as_ptr().cast(), Layout::new::<Foreign>());
             },
         };
-        let foreign = Foreign { task: Task::new(id, None, &SHAPE), thread: thread::current() };
+        let foreign = Foreign {
+            task: Task::new(id, None, &SHAPE, None, OnceBox::new()),
+            thread: thread::current(),
+        };
         let layout = Layout::new::<Foreign>();
         // SAFETY: the layout has a size, and the block has that layout.
         unsafe {
@@ -101,6 +106,17 @@ impl TaskRef {
             .map(|_| Self(task))
     }
 
+    /// Takes a task out of the registry early, so that `drop_with` needs no lock. The lock that this
+    /// takes is also the locked instruction that `Occupancy::is_free` counts on.
+    ///
+    /// # Safety
+    /// The task is listed, and its handle's reference and its own are out of use meanwhile.
+    #[inline]
+    pub(in crate::sched) unsafe fn unlist_called(task: NonNull<Task>) {
+        // SAFETY: with no third reference, nobody else can reach it but through the registry.
+        unsafe { registry::remove_if(task, || task.as_ref().references.load(Acquire) == 2) };
+    }
+
     /// Drops two references to one task, for the price of one.
     #[inline]
     pub(in crate::sched) fn drop_with(self, other: Self) {
@@ -130,7 +146,7 @@ impl Deref for TaskRef {
 impl Clone for TaskRef {
     #[inline]
     fn clone(&self) -> Self {
-        if self.references.fetch_add(1, Relaxed) > isize::MAX as usize {
+        if self.references.fetch_add(1, Relaxed) > i32::MAX as u32 {
             process::abort();
         }
         Self(self.0)
@@ -148,7 +164,7 @@ impl Drop for TaskRef {
 /// # Safety
 /// The caller gives up `count` references to `task`.
 #[inline]
-unsafe fn release(task: NonNull<Task>, count: usize) {
+unsafe fn release(task: NonNull<Task>, count: u32) {
     // SAFETY: the references keep it alive. If they are all there are, only the registry can add
     // one, which it does under the lock that `remove_if` holds.
     unsafe {
@@ -178,7 +194,7 @@ impl Runnable {
     }
 
     /// # Safety
-    /// The caller owns the fiber, which is off its stack.
+    /// The caller has the right to run the fiber.
     #[inline]
     pub(in crate::sched) unsafe fn from_raw(task: NonNull<Task>) -> Self {
         Self(task)

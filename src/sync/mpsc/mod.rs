@@ -3,6 +3,7 @@
 //! Either end may be on a fiber or on an OS thread. The error types are std's own. Cancellation
 //! ends a `select`, but not a plain `send` or `recv`.
 
+mod inbox;
 mod queue;
 mod receiver;
 mod select;

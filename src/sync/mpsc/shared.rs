@@ -13,9 +13,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{RecvTimeoutError, SendError, TryRecvError, TrySendError};
 
+use super::inbox::Inbox;
 use super::queue::{Block, Queue};
 use super::select::Subscription;
-use crate::sched::{self, Deadline, Outcome, Reason, SpinGuard, SpinLock, Wait, WaitList};
+use crate::sched::{self, Deadline, Reason, SpinGuard, SpinLock, Wait, WaitList};
 use crate::sync::raw::spin_until;
 
 /// More than can ever be counted as in flight.
@@ -40,7 +41,7 @@ pub(super) struct Channel<T> {
     received: AtomicUsize,
 }
 
-struct State<T> {
+pub(super) struct State<T> {
     queue: Queue<T>,
     /// The senders' copy of `Channel::bound`.
     bound: usize,
@@ -48,7 +49,7 @@ struct State<T> {
     /// A past value of `Channel::received`, which saves reading it until the channel seems full.
     received: usize,
     senders_gone: bool,
-    receiver: WaitList,
+    pub(super) inbox: Inbox<T>,
     selector: Option<Subscription>,
     senders: WaitList,
     waiting_senders: usize,
@@ -56,29 +57,11 @@ struct State<T> {
     refused: Vec<Option<T>>,
 }
 
-type Locked<'a, T> = SpinGuard<'a, State<T>>;
+pub(super) type Locked<'a, T> = SpinGuard<'a, State<T>>;
 
 // No user code runs while the state is inconsistent.
 impl<T> UnwindSafe for Channel<T> {}
 impl<T> RefUnwindSafe for Channel<T> {}
-
-/// Wakes the receiver if it is waiting, after `finish` has been told so and has unlocked.
-#[inline(always)]
-fn wake_receiver<'a, T, R>(
-    mut state: Locked<'a, T>,
-    finish: impl FnOnce(Locked<'a, T>, bool) -> R,
-) -> R {
-    // Each wake-up stays in its own variable: moving one about costs as much as the rest of a send.
-    if let Some(selector) = &state.selector {
-        let claim = selector.claim();
-        finish(state, claim.is_some())
-    } else if state.receiver.is_empty() {
-        finish(state, false)
-    } else {
-        let wakeups = state.receiver.wake_one();
-        finish(state, wakeups.count() > 0)
-    }
-}
 
 impl<T> State<T> {
     /// Whether one more value is known to fit.
@@ -102,7 +85,7 @@ impl<T> Channel<T> {
             sent: 0,
             received: 0,
             senders_gone: false,
-            receiver: WaitList::new(),
+            inbox: Inbox::new(),
             selector: None,
             senders: WaitList::new(),
             waiting_senders: 0,
@@ -124,9 +107,9 @@ impl<T> Channel<T> {
     /// Sends without regard to the bound.
     #[inline]
     pub(super) fn send_unbounded(&self, value: T) -> Result<(), SendError<T>> {
-        let Some(mut state) = self.lock_to_push() else { return Err(SendError(value)) };
-        self.push(&mut state, value);
-        wake_receiver(state, |state, _| drop(state));
+        let Some(state) = self.lock_to_push() else { return Err(SendError(value)) };
+        let refused = self.offer_if(state, value, |_| true).is_err();
+        debug_assert!(!refused);
         Ok(())
     }
 
@@ -169,19 +152,37 @@ impl<T> Channel<T> {
 
     /// Sends if that needs no wait, and otherwise gives its arguments back.
     #[inline]
-    fn offer<'a>(&self, mut state: Locked<'a, T>, value: T) -> Result<(), (Locked<'a, T>, T)> {
-        if !state.has_room_for_one() {
-            state.received = self.received.load(Acquire);
-        }
-        let fits = state.has_room_for_one();
-        wake_receiver(state, |mut state, receiver_waits| {
-            // A waiting receiver takes a value that the bound has no room for.
-            if !fits && !receiver_waits {
-                return Err((state, value));
+    fn offer<'a>(&self, state: Locked<'a, T>, value: T) -> Result<(), (Locked<'a, T>, T)> {
+        self.offer_if(state, value, |state| {
+            if !state.has_room_for_one() {
+                state.received = self.received.load(Acquire);
             }
-            self.push(&mut state, value);
-            Ok(())
+            state.has_room_for_one()
         })
+    }
+
+    /// Sends if the value `fits`, or if a waiting receiver takes it.
+    #[inline(always)]
+    fn offer_if<'a>(
+        &self,
+        mut state: Locked<'a, T>,
+        value: T,
+        fits: impl FnOnce(&mut State<T>) -> bool,
+    ) -> Result<(), (Locked<'a, T>, T)> {
+        let value = match state.inbox.deliver(value) {
+            Ok(_wakeups) => {
+                drop(state);
+                return Ok(());
+            }
+            Err(value) => value,
+        };
+        let claim = state.selector.as_ref().and_then(Subscription::claim);
+        if claim.is_none() && !fits(&mut state) {
+            return Err((state, value));
+        }
+        self.push(&mut state, value);
+        drop(state);
+        Ok(())
     }
 
     #[inline]
@@ -237,7 +238,8 @@ impl<T> Channel<T> {
         let mut state = self.state.lock();
         state.senders_gone = true;
         self.ready.store(true, Release);
-        wake_receiver(state, |state, _| drop(state));
+        let _wakeups = (state.inbox.wake(), state.selector.as_ref().map(Subscription::claim));
+        drop(state);
     }
 }
 
@@ -268,12 +270,14 @@ impl<T> Channel<T> {
         deadline: impl FnOnce() -> Deadline,
     ) -> Result<T, RecvTimeoutError> {
         if let Some(value) = self.pop(batch) {
-            Ok(value)
-        } else if self.is_ready() || self.wait_until_ready(deadline()) {
-            self.refill(batch).ok_or(RecvTimeoutError::Disconnected)
-        } else {
-            Err(RecvTimeoutError::Timeout)
+            return Ok(value);
         }
+        let handed = if self.is_ready() {
+            None
+        } else {
+            self.wait(deadline()).ok_or(RecvTimeoutError::Timeout)?
+        };
+        handed.or_else(|| self.refill(batch)).ok_or(RecvTimeoutError::Disconnected)
     }
 
     #[inline]
@@ -285,18 +289,18 @@ impl<T> Channel<T> {
         Some(value)
     }
 
-    /// False at the deadline. Otherwise the channel is ready by the time the lock can be had,
-    /// though not sooner: a sender may decide this wait before it pushes.
+    /// `None` at the deadline. Otherwise a value was handed over, or the channel is ready.
     #[inline]
-    fn wait_until_ready(&self, deadline: Deadline) -> bool {
+    fn wait(&self, deadline: Deadline) -> Option<Option<T>> {
         // At a rendezvous, a sender that finds the receiver spinning has to sleep in its place.
         if self.bound > 0 && spin_until(|| self.is_ready() || deadline.has_passed()) {
-            return self.is_ready();
+            return self.is_ready().then_some(None);
         }
-        let wait = Wait::new(Reason::ChannelRecv).until(deadline);
         let state = self.state.lock();
-        self.is_ready()
-            || sched::wait_in(state, |state| &mut state.receiver, wait) == Outcome::Woken
+        if self.is_ready() {
+            return Some(None);
+        }
+        Inbox::wait(state, Wait::new(Reason::ChannelRecv).until(deadline))
     }
 
     /// Receives the first value of the shared queue, and moves the rest to the empty `batch`.

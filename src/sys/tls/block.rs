@@ -175,7 +175,9 @@ impl Blocks {
             (layout.call_tls_destructors)();
             if block.at::<bool>(layout.keys_used).read()
                 || block.at::<usize>(layout.dlerror_result).read() != 0
-                || block.at::<ResolverOptions>(findings.resolver).read() != [0; _]
+                || (*block.at::<ResolverOptions>(findings.resolver))
+                    .iter()
+                    .any(|&option| option != 0)
             {
                 self.finish_libc(block);
             }

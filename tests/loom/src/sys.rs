@@ -60,6 +60,10 @@ pub(crate) fn would_block() -> std::io::Error {
     std::io::ErrorKind::WouldBlock.into()
 }
 
+pub(crate) fn fence_after_locked_instruction() {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+}
+
 pub(crate) struct Direct;
 
 impl Direct {
@@ -194,30 +198,37 @@ pub(crate) mod context {
     pub(crate) struct Context {
         /// Stands for the fiber's stack too: loom reports a race if two may use it at once.
         is_suspended: Cell<bool>,
-        is_resumed: Mutex<bool>,
+        is_unblocked: Mutex<bool>,
     }
 
     impl Context {
         pub(crate) fn new(_: Option<tls::ThreadPointer>) -> Self {
-            Self { is_suspended: Cell::new(false), is_resumed: Mutex::new(false) }
+            Self { is_suspended: Cell::new(false), is_unblocked: Mutex::new(false) }
         }
 
         pub(crate) fn is_suspended(&self) -> bool {
             self.is_suspended.get()
         }
 
-        /// Leaves the stack, calls `settle` as the next fiber would, and returns once resumed.
+        /// Leaves the stack, calls `settle` as the next fiber would, and returns once unblocked.
         pub(crate) fn switch(&self, settle: impl FnOnce()) {
             self.is_suspended.set(true);
             settle();
-            while !std::mem::take(&mut *self.is_resumed.lock().unwrap()) {
+            while !std::mem::take(&mut *self.is_unblocked.lock().unwrap()) {
                 block(self);
             }
         }
 
         pub(crate) fn resume(&self) {
             assert!(self.is_suspended.replace(false), "a fiber was resumed while it ran");
-            *self.is_resumed.lock().unwrap() = true;
+        }
+
+        pub(crate) fn is_unblocked(&self) -> bool {
+            *self.is_unblocked.lock().unwrap()
+        }
+
+        pub(crate) fn unblock(&self) {
+            *self.is_unblocked.lock().unwrap() = true;
             unblock(self);
         }
     }

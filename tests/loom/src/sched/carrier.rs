@@ -16,6 +16,7 @@ pub(super) struct Carrier {
     pub(super) runtime: &'static Runtime,
     pub(super) queue: RunQueue,
     pub(super) chosen: Cell<Option<Runnable>>,
+    pub(super) host: Cell<Option<&'static Lane>>,
     pub(super) pacer: Pacer,
     pub(super) ids: Cell<(u64, u64)>,
     pub(super) stacks: Shelves,
@@ -39,11 +40,11 @@ impl Running {
 
     pub(super) fn suspend(self, Leave::Park: Leave, _next: Option<Runnable>) {
         let task = self.task();
-        task.context.switch(|| {
-            if !task.wait.suspend() {
-                task.context.resume();
-            }
-        });
+        task.context.switch(|| task.occupancy.leave());
+        while task.context.is_suspended() {
+            std::thread::yield_now();
+            try_enter(task);
+        }
     }
 }
 
@@ -57,7 +58,8 @@ impl Carrier {
             runtime,
             queue: RunQueue::new(lane),
             chosen: Cell::new(None),
-            pacer: Pacer { has_chores: Cell::new(true) },
+            host: Cell::new(None),
+            pacer: Pacer { has_chores: Cell::new(true), now: 0.into() },
             ids: Cell::new((0, 0)),
             stacks: Shelves,
             recycler: Shelves,
@@ -87,13 +89,14 @@ impl Carrier {
     }
 
     pub(super) fn recent_time(&self) -> u64 {
-        0
+        self.pacer.now.get()
     }
 }
 
 /// A quantum never ends by itself.
 pub(super) struct Pacer {
     pub(super) has_chores: Cell<bool>,
+    now: core::cell::Cell<u64>,
 }
 
 impl Pacer {
@@ -103,14 +106,24 @@ impl Pacer {
 
     pub(super) fn begin_quantum(&self, _: &Remote) -> u64 {
         self.has_chores.set(false);
-        sys::now()
+        self.now.set(sys::now());
+        self.now.get()
     }
 }
 
 pub(crate) fn cooperate() {}
 
+/// If the fiber's stack is not free, its own thread plays the carrier that tries again later.
 pub(super) fn make_ready(fiber: Runnable) {
-    fiber.context.resume();
+    try_enter(&fiber);
+    fiber.context.unblock();
+}
+
+fn try_enter(task: &Task) {
+    if task.occupancy.is_free() {
+        task.occupancy.enter();
+        task.context.resume();
+    }
 }
 
 pub(super) use make_ready as make_ready_in_turn;

@@ -12,6 +12,8 @@ mod idle;
 mod lane;
 #[path = "../../../../src/sched/linger.rs"]
 mod linger;
+#[path = "../../../../src/sched/occupancy.rs"]
+mod occupancy;
 #[path = "../../../../src/sched/polled.rs"]
 mod polled;
 #[path = "../../../../src/sched/reactor.rs"]
@@ -30,9 +32,8 @@ mod wait;
 mod wait_list;
 #[path = "../../../../src/sched/wait_state.rs"]
 mod wait_state;
-
-#[path = "../../../../src/sched/inspect/hold.rs"]
-mod hold;
+#[path = "../../../../src/sched/wakeup.rs"]
+mod wakeup;
 
 mod carrier;
 mod local;
@@ -49,5 +50,6 @@ pub(crate) use spin_lock::{SpinGuard, SpinLock};
 use stand_ins::{monitor, registry, run_queue, runtime, stacks, steal};
 pub use wait::Reason;
 pub(crate) use wait::{Wait, sleep};
-pub(crate) use wait_list::{WaitList, Wakeups, wait_in};
+pub(crate) use wait_list::{WaitList, wait_in};
 pub(crate) use wait_state::Outcome;
+pub(crate) use wakeup::Wakeups;

@@ -212,7 +212,15 @@ pub(super) mod stacks {
 pub(super) mod registry {
     use std::ptr::NonNull;
 
-    use crate::sched::task::Task;
+    use crate::sched::lane::Lane;
+    use crate::sched::task::{Task, TaskRef};
+
+    #[derive(Default)]
+    pub(crate) struct List;
+
+    impl List {
+        pub(crate) fn insert(&mut self, _: &TaskRef, _: &Lane) {}
+    }
 
     pub(crate) struct Entry;
 

@@ -16,8 +16,9 @@ models!(cancellation:
 );
 
 fn of_a_fiber(world: &'static World) {
-    world.become_fiber();
+    let task = world.become_fiber();
     of_a_thread(world);
+    assert!(!task.context.is_unblocked(), "a fiber went on, and is queued too");
 }
 
 /// The wait ends whether the token is cancelled before the region, before the wait or during it.

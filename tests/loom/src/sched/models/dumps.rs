@@ -1,7 +1,7 @@
 //! A dump's hold against waking.
 
-use super::{World, reference_to, share, thread};
-use crate::sched::hold::while_held;
+use super::{World, share, thread};
+
 use crate::sched::task::Task;
 use crate::sync::Semaphore;
 
@@ -9,7 +9,7 @@ models!(dumps: hold_against_a_wake(2));
 
 /// Reads the fiber's stack if it is waiting, with a step in which it could be resumed.
 fn trace(task: &'static Task) {
-    while_held(&reference_to(task), || {
+    task.occupancy.while_held(&task.wait, || {
         assert!(task.context.is_suspended());
         task.wait.is_waiting();
         assert!(task.context.is_suspended());

@@ -87,6 +87,7 @@ impl World {
 
     fn run_as(&'static self, task: &'static Task) {
         let carrier = share(Carrier::new(&self.runtime, &self.runtime.lanes[0], None));
+        task.occupancy.enter();
         local::set(Some(carrier), Some(NonNull::from(task)));
     }
 
@@ -106,7 +107,7 @@ impl World {
 
 fn new_task() -> &'static Task {
     static SHAPE: Shape = Shape { run: |_| unreachable!(), free: |_| unreachable!() };
-    share(Task::new(1, Some(Class), &SHAPE))
+    share(Task::new(1, Some(Class), &SHAPE, None, Default::default()))
 }
 
 fn reference_to(task: &'static Task) -> TaskRef {
