@@ -60,6 +60,10 @@ macro_rules! export_weakly {
 
 export_weakly!(pthread_getattr_np, pthread_mutexattr_setprotocol);
 
+// A shared library would otherwise export the ends of its section.
+#[cfg(not(target_feature = "crt-static"))]
+std::arch::global_asm!(".hidden __start_fibers_versions_1", ".hidden __stop_fibers_versions_1");
+
 /// Records that this version will never have a block.
 pub(crate) fn rule_out_blocks() {
     MAY_HAVE_BLOCKS.store(false, Relaxed);
