@@ -27,7 +27,7 @@ const LONGEST_NAP: u64 = 200_000;
 /// A watcher that sees no queued work this many times running goes to sleep.
 const EMPTY_LOOKS: u32 = 3;
 /// Two lanes that together stay awake for less than this at a time are better off as one.
-const LIGHT_STINT: u64 = 75_000;
+const LIGHT_STINT: u64 = 100_000;
 /// How often a carrier returns its spare stacks, so that they can be trimmed.
 const TIDY_INTERVAL: u64 = 1_000_000_000;
 
@@ -86,8 +86,9 @@ impl Driver<'_> {
         let carrier = self.carrier;
         while !carrier.is_replaced() {
             if carrier.pacer.has_chores.get() {
-                carrier.host.set(None);
                 self.gather();
+                carrier.pacer.begin_quantum();
+
                 if reactor::is_in_use()
                     && !idle::poller_is_taken()
                     && carrier.queue.remote.turns.get() >= self.polls_again_at
@@ -107,10 +108,10 @@ impl Driver<'_> {
         }
     }
 
-    /// Starts a quantum, with the fibers that are due or were sent from outside. Returns the time.
+    /// Queues the fibers that are due or were sent from outside. Returns the time.
     fn gather(&mut self) -> u64 {
         let Carrier { runtime, queue, stacks, recycler, .. } = self.carrier;
-        let now = self.carrier.pacer.begin_quantum(&queue.remote);
+        let now = self.carrier.pacer.read_clock(&queue.remote);
         queue.lane.timers.fire(now, |fiber| self.carrier.queue_cold(fiber));
         if !runtime.injector.is_empty() {
             let fair_share = (runtime.injector.len() / runtime.lanes.len() + 1).min(LARGEST_BATCH);
@@ -141,14 +142,18 @@ impl Driver<'_> {
         }
     }
 
-    /// Calls another carrier if there is enough work behind the fiber that we are about to run.
+    /// Calls another carrier if there is much work behind the next fiber, and finds a host if little.
     fn share(&self) {
-        if !self.carrier.runtime.injector.is_empty() {
+        let Carrier { runtime, queue, pacer, .. } = self.carrier;
+        self.carrier.host.set(self.find_host());
+        if !runtime.injector.is_empty() {
             idle::offer_injected();
-        } else if let others @ 1.. = self.carrier.queue.len().saturating_sub(1)
-            && !self.carrier.pacer.gets_through(others)
-        {
-            idle::offer_queued();
+        } else if let others @ 1.. = queue.len().saturating_sub(1) {
+            if !pacer.gets_through(others) {
+                idle::offer_queued();
+            }
+            // Or the time spent on gathering them would count as theirs.
+            pacer.read_clock(&queue.remote);
         }
     }
 
@@ -175,7 +180,7 @@ impl Driver<'_> {
                     continue;
                 }
             }
-            carrier.host.set(self.find_host());
+            carrier.queue.lane.stint.store(carrier.recent_time() - self.woke_at, Relaxed);
             search = self.rest(search, (empty_looks < EMPTY_LOOKS).then_some(nap));
             nap = (2 * nap).min(LONGEST_NAP);
             let was_sent_work = self.was_sent_work();
@@ -189,7 +194,9 @@ impl Driver<'_> {
                 idle::offer_queued();
             }
         }
-        self.share();
+        if !carrier.pacer.has_chores.get() {
+            self.share();
+        }
     }
 
     /// Waits briefly for work from another thread, which may need our CPU to produce it.
@@ -200,25 +207,22 @@ impl Driver<'_> {
 
     /// A carrier whose own timer is about to fire looks for other work only when it is called.
     fn expects_work(&self) -> bool {
-        self.wakes_soon(self.carrier.queue.lane)
-    }
-
-    fn wakes_soon(&self, lane: &Lane) -> bool {
-        lane.timers.earliest().0 < self.carrier.recent_time() + LONGEST_NAP
+        self.carrier.queue.lane.timers.earliest().0 < self.carrier.recent_time() + LONGEST_NAP
     }
 
     /// Looks for a lower lane that could run our sleepers too. Waking costs more than they do.
     fn find_host(&self) -> Option<&'static Lane> {
-        let (runtime, own, now) =
-            (self.carrier.runtime, self.carrier.queue.lane, self.carrier.recent_time());
-        let stint = now - self.woke_at;
+        let (runtime, own) = (self.carrier.runtime, self.carrier.queue.lane);
+        let now = self.carrier.recent_time();
+        let stint = own.stint.load(Relaxed).max(now - self.woke_at);
         own.stint.store(stint, Relaxed);
-        if runtime.is_pinned() || !self.expects_work() {
+        if stint >= LIGHT_STINT || runtime.is_pinned() {
             return None;
         }
         let other = &runtime.lanes[(now as usize >> 6).checked_rem(own.index)?];
-        let is_light = self.wakes_soon(other) && stint + other.stint.load(Relaxed) < LIGHT_STINT;
-        (is_light && other.driver()?.bed.is_occupied()).then_some(other)
+        // Its next timer is near, and not so overdue that it may be stuck.
+        let wakes_often = other.timers.earliest().0.abs_diff(now) < LONGEST_NAP;
+        (wakes_often && stint + other.stint.load(Relaxed) < LIGHT_STINT).then_some(other)
     }
 
     fn was_sent_work(&self) -> bool {

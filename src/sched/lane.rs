@@ -20,7 +20,7 @@ pub(super) struct Lane {
     backlog_length: AtomicUsize,
     favours_latest: AtomicBool,
     pub(super) timers: Timers,
-    /// For how many nanoseconds its carrier was awake before its latest sleep.
+    /// For how many nanoseconds its carrier was awake before its latest sleep, or has been since.
     pub(super) stint: AtomicU64,
     driver: CachePadded<SpinLock<Option<Arc<Remote>>>>,
 }

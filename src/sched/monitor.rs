@@ -23,6 +23,9 @@ use crate::sys;
 pub(super) const TICK: u64 = 1_000_000;
 /// After one fiber that blocks its carrier, the next in the queue often does too.
 const HASTY_TICK: u64 = 100_000;
+/// A look costs a busy CPU tens of microseconds, so they are rarer once all has long been well.
+const CALM_TICK: u64 = 4_000_000;
+const CALM_AFTER: u64 = 100_000_000;
 /// The CPU time for which a fiber may keep the others from its lane.
 pub(super) const COMPUTING_LIMIT: u64 = 8_000_000;
 const TRIM_INTERVAL: u64 = 1_000_000_000;
@@ -42,24 +45,33 @@ pub(super) fn run(runtime: &'static Runtime) {
     let _abort = threads::AbortOnUnwind;
     let mut watches: Vec<_> = runtime.lanes.iter().map(|lane| Watch::new(lane)).collect();
     let mut pool = pool::Supervisor::default();
-    let (mut trim_at, mut hasty_until) = (sys::now() + TRIM_INTERVAL, 0);
+    let (mut trim_at, mut hasty_until, mut troubled_at) =
+        (sys::now() + TRIM_INTERVAL, 0, sys::now());
     loop {
         intercepted::deliver_deferred_wakes();
         let now = sys::now();
-        let mut is_busy = pool.tick(runtime, now);
+        let mut worst = if pool.tick(runtime, now) { Status::Lagging } else { Status::Quiet };
         for watch in &mut watches {
-            let status = watch.tick(runtime, now);
-            is_busy |= status != Status::Quiet;
-            if status == Status::Rescued(Stall::Blocked) {
-                hasty_until = now + TICK;
-            }
+            worst = worst.max(watch.tick(runtime, now));
+        }
+        if worst >= Status::Lagging {
+            troubled_at = now;
+        }
+        if worst == Status::Rescued(Stall::Blocked) {
+            hasty_until = now + TICK;
         }
         if now >= trim_at {
             trim_at = now + TRIM_INTERVAL;
             start_trim();
         }
-        if is_busy {
-            let tick = if now < hasty_until { HASTY_TICK } else { TICK };
+        if worst != Status::Quiet {
+            let tick = if now < hasty_until {
+                HASTY_TICK
+            } else if now < troubled_at + CALM_AFTER {
+                TICK
+            } else {
+                CALM_TICK
+            };
             sys::futex::wait(&IS_ASLEEP, 0, Some(Duration::from_nanos(tick)));
         } else {
             IS_ASLEEP.store(1, Relaxed);
@@ -95,16 +107,19 @@ fn start_trim() {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stall {
-    Blocked,
     Computing,
+    Blocked,
 }
 
-#[derive(PartialEq)]
+/// From the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Quiet,
     Active,
+    /// One fiber has had the carrier since the last look.
+    Lagging,
     Rescued(Stall),
 }
 
@@ -167,13 +182,14 @@ impl Watch {
         let cpu_time_at_switch =
             previous.filter(|_| !has_switched).map_or(cpu_time, |sample| sample.cpu_time_at_switch);
         self.sample = Some(Sample { at: now, cpu_time, cpu_time_at_switch });
-        let Some(previous) = previous else { return Status::Active };
+        let status = if has_switched { Status::Active } else { Status::Lagging };
+        let Some(previous) = previous else { return status };
         if !has_switched {
             self.call_for_help(runtime, &driver, now);
         }
         // Pinned fibers cannot follow their lane to another thread.
         if runtime.is_pinned() {
-            return Status::Active;
+            return status;
         }
 
         // Only CPU time counts as computing, and only the kernel's word as blocked, so that a
@@ -189,7 +205,7 @@ impl Watch {
         {
             Stall::Blocked
         } else {
-            return Status::Active;
+            return status;
         };
         self.rescue(runtime, driver, fiber, stall)
     }
@@ -223,7 +239,7 @@ impl Watch {
             threads::assign(runtime, Box::new(move |own| drive::drive(runtime, lane, own)))
         {
             refusal.report(runtime, &format!("a fiber is {doing}"));
-            return Status::Active;
+            return Status::Lagging;
         }
         runtime.carriers.rescues.fetch_add(1, Relaxed);
         (self.leaving, self.sample) = (Some(stuck), None);

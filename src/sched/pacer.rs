@@ -22,8 +22,8 @@ pub(super) struct Pacer {
     pub(super) streak_is_over: Cell<bool>,
     /// The fuel that there was at the last reading.
     tank: Cell<u32>,
-    /// The nanoseconds that a step took, between the last two readings.
-    pace: Cell<u64>,
+    /// The nanoseconds that a step took, in each of the last two spans between readings.
+    paces: Cell<[u64; 2]>,
     now: Cell<u64>,
     quantum_end: Cell<u64>,
     /// The count of switches when `slice_is_over` last saw it change, and the time then.
@@ -36,7 +36,7 @@ impl Pacer {
             has_chores: Cell::new(true),
             streak_is_over: Cell::new(false),
             tank: Cell::new(1),
-            pace: Cell::new(QUANTUM),
+            paces: Cell::new([QUANTUM; 2]),
             now: Cell::new(0),
             quantum_end: Cell::new(0),
             slice: Cell::new((0, 0)),
@@ -65,7 +65,7 @@ impl Pacer {
     fn refuel(&self, carrier: &Remote) {
         let now = sys::now();
         let pace = (now - self.now.replace(now)) / u64::from(self.tank.get());
-        self.pace.set(pace);
+        self.paces.set([self.paces.get()[1], pace]);
         // Aim at a few readings a quantum, however long the steps take.
         let tank =
             ((QUANTUM / 4 / pace.max(1)) as u32).clamp(1, FULL_TANK.min(2 * self.tank.get()));
@@ -77,14 +77,20 @@ impl Pacer {
         }
     }
 
-    /// Starts a new quantum, and returns the time.
-    pub(super) fn begin_quantum(&self, carrier: &Remote) -> u64 {
+    /// Reads the clock between steps. The time since the last reading does not count as theirs.
+    pub(super) fn read_clock(&self, carrier: &Remote) -> u64 {
         let now = sys::now();
         self.now.set(now);
         self.tank.set(carrier.fuel.load(Relaxed).max(1));
-        self.quantum_end.set(now + QUANTUM);
-        self.has_chores.set(false);
+        if now >= self.quantum_end.get() {
+            self.has_chores.set(true);
+        }
         now
+    }
+
+    pub(super) fn begin_quantum(&self) {
+        self.quantum_end.set(self.now.get() + QUANTUM);
+        self.has_chores.set(false);
     }
 
     /// Whether the running fiber has gone a whole quantum without a switch.
@@ -102,6 +108,8 @@ impl Pacer {
     /// Whether recent steps were so short that `count` more will be over before another carrier
     /// could wake up and help.
     pub(super) fn gets_through(&self, count: usize) -> bool {
-        count as u64 * self.pace.get() < QUANTUM / 2
+        // An interrupt is enough to spoil one measurement.
+        let [earlier, latest] = self.paces.get();
+        count as u64 * earlier.min(latest) < QUANTUM / 2
     }
 }

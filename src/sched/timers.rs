@@ -15,7 +15,7 @@ use super::{Deadline, Outcome, SpinLock};
 /// A span is two to this power nanoseconds.
 const SPAN_BITS: u32 = 18;
 /// For how many nanoseconds an idle carrier lets a timer wait, so that the next share its wake-up.
-const LEEWAY: u64 = 90_000;
+const LEEWAY: u64 = 80_000;
 
 type Timer = (Deadline, Waiter);
 

@@ -26,7 +26,12 @@ impl Probe {
     /// Whether the thread waits in the kernel, and not merely for a CPU. Where that cannot be
     /// read the answer is yes: a thread too many is better than a hang.
     pub(crate) fn is_blocked(self) -> bool {
-        let stat = std::fs::read(format!("/proc/self/task/{}/stat", self.id)).unwrap_or_default();
+        use std::io::Read;
+
+        // The state follows the id and a name of at most 15 bytes. Only numbers follow it.
+        let mut stat = [0; 64];
+        let file = std::fs::File::open(format!("/proc/self/task/{}/stat", self.id));
+        let _ = file.and_then(|mut file| file.read(&mut stat));
         let state =
             stat.iter().rposition(|&byte| byte == b')').and_then(|name_end| stat.get(name_end + 2));
         !matches!(state, Some(b'R' | b'T' | b't'))

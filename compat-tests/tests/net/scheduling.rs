@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fibers::net::{TcpListener, TcpStream, ToSocketAddrs};
+use fibers::os::unix::net::UnixStream;
 use fibers::runtime::{self, FiberInfo, Reason, State};
 use fibers::thread;
 use harness::{on_one_carrier, os_threads};
@@ -33,6 +34,31 @@ fn a_reader_that_never_has_to_wait_lets_a_sleeper_wake() {
                 (&writer).write_all(&[0; 64]).unwrap();
             }
         });
+    });
+}
+
+#[test]
+fn a_fiber_whose_sleeps_are_always_due_lets_a_reader_wake() {
+    /// Far more than fit in a quantum. A slow machine only makes them fewer.
+    const MOST_SLEEPS: usize = 2_000;
+
+    on_one_carrier(|| {
+        let (mut reader, mut writer) = UnixStream::pair().unwrap();
+        for _ in 0..100 {
+            let has_read = AtomicBool::new(false);
+            thread::scope(|scope| {
+                let sleeper = scope.spawn(|| {
+                    writer.write_all(b"x").unwrap();
+                    (0..MOST_SLEEPS).any(|_| {
+                        thread::sleep(Duration::from_nanos(1));
+                        has_read.load(Relaxed)
+                    })
+                });
+                reader.read_exact(&mut [0]).unwrap();
+                has_read.store(true, Relaxed);
+                assert!(sleeper.join().unwrap() || !harness::has_fibers());
+            });
+        }
     });
 }
 

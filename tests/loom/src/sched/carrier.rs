@@ -104,8 +104,9 @@ impl Pacer {
         false
     }
 
-    pub(super) fn begin_quantum(&self, _: &Remote) -> u64 {
-        self.has_chores.set(false);
+    pub(super) fn begin_quantum(&self) { self.has_chores.set(false); }
+
+ pub(super) fn read_clock(&self, _: &Remote) -> u64 {
         self.now.set(sys::now());
         self.now.get()
     }
