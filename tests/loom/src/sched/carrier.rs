@@ -104,9 +104,11 @@ impl Pacer {
         false
     }
 
-    pub(super) fn begin_quantum(&self) { self.has_chores.set(false); }
+    pub(super) fn begin_quantum(&self) {
+        self.has_chores.set(false);
+    }
 
- pub(super) fn read_clock(&self, _: &Remote) -> u64 {
+    pub(super) fn read_clock(&self, _: &Remote) -> u64 {
         self.now.set(sys::now());
         self.now.get()
     }
