@@ -173,7 +173,21 @@ impl Carrier {
             self.queue.push(next);
         }
         self.pacer.streak_is_over.set(false);
-        self.queue.pop(self.runtime.is_pinned())
+        self.pop()
+    }
+
+    #[inline]
+    fn pop(&self) -> Option<Runnable> {
+        self.queue.pop(self.runtime.is_pinned(), |fiber| self.prefetch(fiber))
+    }
+
+    /// Fetching for a whole batch of fibers at once overlaps the misses.
+    #[inline]
+    fn prefetch(&self, fiber: &Runnable) {
+        if fiber.occupancy.is_vacant() {
+            let running = local::running().map_or(&self.context, |running| &running.task().context);
+            fiber.context.prefetch(running, local::address());
+        }
     }
 
     /// The successor of a fiber that has ended, found without allocating.
@@ -192,7 +206,7 @@ impl Carrier {
         caller
             .and_then(Wakeup::into_fiber)
             .or_else(|| self.queue.remote.take_next())
-            .or_else(|| self.queue.pop(self.runtime.is_pinned()))
+            .or_else(|| self.pop())
     }
 
     #[inline]
@@ -380,16 +394,13 @@ impl Carrier {
         idle::offer_queued();
     }
 
-    /// Queues a fiber that a timer or a descriptor has woken. It has probably left the cache, and
-    /// fetching a whole batch at once overlaps the misses.
+    /// Queues a fiber that a timer or a descriptor has woken. It has probably left the cache.
     #[inline]
     pub(super) fn queue_cold(&self, fiber: Runnable) {
         if !self.may_run(&fiber) {
             return send_away(fiber);
         }
-        if fiber.occupancy.is_vacant() {
-            fiber.context.prefetch(&self.context, local::address());
-        }
+        self.prefetch(&fiber);
         self.queue.push(fiber);
     }
 

@@ -88,6 +88,7 @@ impl Driver<'_> {
             if carrier.pacer.has_chores.get() {
                 self.gather();
                 carrier.pacer.begin_quantum();
+                self.thief.review(carrier);
 
                 if reactor::is_in_use()
                     && !idle::poller_is_taken()
@@ -149,7 +150,7 @@ impl Driver<'_> {
         if !runtime.injector.is_empty() {
             idle::offer_injected();
         } else if let others @ 1.. = queue.len().saturating_sub(1) {
-            if !pacer.gets_through(others) {
+            if !pacer.gets_through(others, &queue.remote) {
                 idle::offer_queued();
             }
             // Or the time spent on gathering them would count as theirs.

@@ -77,6 +77,18 @@ impl Lane {
         for fiber in fibers {
             self.with_backlog(|backlog| backlog.push_back(fiber));
         }
+        self.wake_driver();
+    }
+
+    /// `send`, to the head of the backlog, for fibers that have waited here before.
+    pub(super) fn send_back(&self, fibers: Vec<Runnable>) {
+        self.with_backlog(|backlog| {
+            fibers.into_iter().rev().for_each(|fiber| backlog.push_front(fiber))
+        });
+        self.wake_driver();
+    }
+
+    fn wake_driver(&self) {
         if let Some(driver) = self.driver() {
             idle::wake(&driver.bed);
         }

@@ -119,11 +119,14 @@ fn task() -> Option<NonNull<Task>> {
 }
 
 /// The caller's task. An OS thread that we did not start gets one now.
+#[inline]
 pub(crate) fn current() -> TaskRef {
-    if let Some(task) = task() {
-        // SAFETY: a task outlives the code that runs as it.
-        return unsafe { TaskRef::clone_from_raw(task) };
-    }
+    // SAFETY: a task outlives the code that runs as it.
+    task().map_or_else(make_task_for_thread, |task| unsafe { TaskRef::clone_from_raw(task) })
+}
+
+#[cold]
+fn make_task_for_thread() -> TaskRef {
     let known_id = LOCAL.with(|local| local.id.get());
     let task =
         TaskRef::for_current_thread(if known_id == 0 { task::next_id(None) } else { known_id });

@@ -67,7 +67,7 @@ pub(super) fn run(runtime: &'static Runtime) {
         if worst != Status::Quiet {
             let tick = if now < hasty_until {
                 HASTY_TICK
-            } else if now < troubled_at + CALM_AFTER {
+            } else if worst == Status::Suspect || now < troubled_at + CALM_AFTER {
                 TICK
             } else {
                 CALM_TICK
@@ -118,7 +118,9 @@ enum Stall {
 enum Status {
     Quiet,
     Active,
-    /// One fiber has had the carrier since the last look.
+    /// Its carrier has made no step for a while, perhaps only for want of a CPU.
+    Suspect,
+    /// Its carrier computes for long, or cannot be replaced.
     Lagging,
     Rescued(Stall),
 }
@@ -182,10 +184,15 @@ impl Watch {
         let cpu_time_at_switch =
             previous.filter(|_| !has_switched).map_or(cpu_time, |sample| sample.cpu_time_at_switch);
         self.sample = Some(Sample { at: now, cpu_time, cpu_time_at_switch });
-        let status = if has_switched { Status::Active } else { Status::Lagging };
+        let is_slow = !has_switched || now.saturating_sub(driver.time.load(Relaxed)) >= TICK;
+        let mut status = if is_slow { Status::Suspect } else { Status::Active };
         let Some(previous) = previous else { return status };
-        if !has_switched {
+        let mostly_off_cpu = cpu_time.saturating_sub(previous.cpu_time) < (now - previous.at) / 2;
+        if is_slow {
             self.call_for_help(runtime, &driver, now);
+        }
+        if !has_switched && !mostly_off_cpu {
+            status = Status::Lagging;
         }
         // Pinned fibers cannot follow their lane to another thread.
         if runtime.is_pinned() {
@@ -194,7 +201,6 @@ impl Watch {
 
         // Only CPU time counts as computing, and only the kernel's word as blocked, so that a
         // carrier that waits for a CPU on a busy host is left alone.
-        let mostly_off_cpu = cpu_time.saturating_sub(previous.cpu_time) < (now - previous.at) / 2;
         let holds_others_up = !has_switched || self.has_queued(&driver);
         let stall = if cpu_time.saturating_sub(cpu_time_at_switch) >= COMPUTING_LIMIT {
             Stall::Computing

@@ -22,8 +22,8 @@ pub(super) struct Pacer {
     pub(super) streak_is_over: Cell<bool>,
     /// The fuel that there was at the last reading.
     tank: Cell<u32>,
-    /// The nanoseconds that a step took, in each of the last two spans between readings.
-    paces: Cell<[u64; 2]>,
+    /// The nanoseconds that a step took, between the last two readings.
+    pace: Cell<u64>,
     now: Cell<u64>,
     quantum_end: Cell<u64>,
     /// The count of switches when `slice_is_over` last saw it change, and the time then.
@@ -36,7 +36,7 @@ impl Pacer {
             has_chores: Cell::new(true),
             streak_is_over: Cell::new(false),
             tank: Cell::new(1),
-            paces: Cell::new([QUANTUM; 2]),
+            pace: Cell::new(QUANTUM),
             now: Cell::new(0),
             quantum_end: Cell::new(0),
             slice: Cell::new((0, 0)),
@@ -64,8 +64,10 @@ impl Pacer {
     #[cold]
     fn refuel(&self, carrier: &Remote) {
         let now = sys::now();
+        carrier.time.store(now, Relaxed);
         let pace = (now - self.now.replace(now)) / u64::from(self.tank.get());
-        self.paces.set([self.paces.get()[1], pace]);
+        // An interrupt is enough to spoil one measurement.
+        carrier.pace.store(pace.min(self.pace.replace(pace)), Relaxed);
         // Aim at a few readings a quantum, however long the steps take.
         let tank =
             ((QUANTUM / 4 / pace.max(1)) as u32).clamp(1, FULL_TANK.min(2 * self.tank.get()));
@@ -80,6 +82,7 @@ impl Pacer {
     /// Reads the clock between steps. The time since the last reading does not count as theirs.
     pub(super) fn read_clock(&self, carrier: &Remote) -> u64 {
         let now = sys::now();
+        carrier.time.store(now, Relaxed);
         self.now.set(now);
         self.tank.set(carrier.fuel.load(Relaxed).max(1));
         if now >= self.quantum_end.get() {
@@ -107,9 +110,7 @@ impl Pacer {
 
     /// Whether recent steps were so short that `count` more will be over before another carrier
     /// could wake up and help.
-    pub(super) fn gets_through(&self, count: usize) -> bool {
-        // An interrupt is enough to spoil one measurement.
-        let [earlier, latest] = self.paces.get();
-        count as u64 * earlier.min(latest) < QUANTUM / 2
+    pub(super) fn gets_through(&self, count: usize, carrier: &Remote) -> bool {
+        (count as u64).saturating_mul(carrier.pace.load(Relaxed)) < QUANTUM / 2
     }
 }

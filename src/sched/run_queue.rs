@@ -20,7 +20,7 @@ use crossbeam_deque::{Steal, Stealer, Worker};
 use super::idle::Bed;
 use super::lane::Lane;
 use super::task::{Runnable, Task};
-use crate::sys::os_thread::Probe;
+use crate::sys::{self, os_thread::Probe};
 
 const DEQUES: usize = 4;
 /// crossbeam's smallest buffer.
@@ -51,6 +51,10 @@ pub(super) struct Remote {
     pub(super) running: AtomicU64,
     /// How many more steps it takes before reading the clock. The monitor empties it.
     pub(super) fuel: AtomicU32,
+    /// When it last read the clock.
+    pub(super) time: AtomicU64,
+    /// The nanoseconds that a step has taken lately.
+    pub(super) pace: AtomicU64,
     /// Another carrier has taken over its lane.
     pub(super) is_replaced: AtomicBool,
     pub(super) switches: Counter,
@@ -117,6 +121,8 @@ impl RunQueue {
             next: AtomicPtr::default(),
             running: AtomicU64::new(0),
             fuel: AtomicU32::new(0),
+            time: AtomicU64::new(0),
+            pace: AtomicU64::new(u32::MAX.into()),
             is_replaced: AtomicBool::new(false),
             switches: Counter::default(),
             turns: Counter::default(),
@@ -181,9 +187,11 @@ impl RunQueue {
     }
 
     /// The fiber that has waited longest. This never allocates.
+    ///
+    /// `warm` is shown fibers that will run soon, after so many others that they have left the cache.
     #[inline]
-    pub(super) fn pop(&self, is_pinned: bool) -> Option<Runnable> {
-        let fiber = self.pop_deque().or_else(|| self.pop_backlog(is_pinned))?;
+    pub(super) fn pop(&self, is_pinned: bool, warm: impl Fn(&Runnable)) -> Option<Runnable> {
+        let fiber = self.pop_deque().or_else(|| self.pop_backlog(is_pinned, warm))?;
         self.remote.turns.add(1);
         Some(fiber)
     }
@@ -200,20 +208,32 @@ impl RunQueue {
         }
     }
 
-    fn pop_backlog(&self, is_pinned: bool) -> Option<Runnable> {
+    /// Also moves a batch on to the deques, which are empty.
+    fn pop_backlog(&self, is_pinned: bool, warm: impl Fn(&Runnable)) -> Option<Runnable> {
+        /// About as many fibers as a second-level cache holds.
+        const WARM_CROWD: usize = 2048;
+        const BATCH: usize = 32;
+
         if self.lane.backlog_length() == 0 {
             return None;
         }
         self.lane.with_backlog(|backlog| {
             let first = backlog.pop_front();
-            // Once it fits, move on to the deques, which need no lock. But pinned fibers are
-            // stolen only from here, so those that have not started must stay.
-            if backlog.len() <= DEQUES * DEQUE_CAPACITY / 2 {
-                while let Some(fiber) =
-                    backlog.pop_front_if(|fiber| !is_pinned || fiber.stack().is_some())
-                {
-                    assert!(self.push_to_deque(fiber).is_ok(), "the deques were empty");
+            let (fits, is_cold) =
+                (backlog.len() <= DEQUES * DEQUE_CAPACITY / 2, backlog.len() > WARM_CROWD);
+            if is_cold && first.as_ref().is_some_and(|fiber| fiber.stack().is_some()) {
+                backlog
+                    .range(BATCH..2 * BATCH)
+                    .for_each(|fiber| sys::prefetch(fiber.as_ptr().as_ptr()));
+            }
+            // Only here can a new fiber be found by its joiner or, if pinned, by a thief.
+            let may_move = |fiber: &mut Runnable| (fits && !is_pinned) || fiber.stack().is_some();
+            let count = if fits { backlog.len() } else { BATCH };
+            for fiber in iter::from_fn(|| backlog.pop_front_if(may_move)).take(count) {
+                if is_cold {
+                    warm(&fiber);
                 }
+                assert!(self.push_to_deque(fiber).is_ok(), "the deques were empty");
             }
             first
         })
@@ -236,10 +256,14 @@ impl RunQueue {
         })
     }
 
+    /// Empties the run-next slot and the deques.
+    pub(super) fn drain(&self) -> impl Iterator<Item = Runnable> {
+        self.remote.take_next().into_iter().chain(iter::from_fn(|| self.pop_deque()))
+    }
+
     /// Leaves all that is queued here to the carrier that now drives the lane.
     #[cold]
     pub(super) fn hand_over(&self) {
-        self.lane
-            .send(self.remote.take_next().into_iter().chain(iter::from_fn(|| self.pop_deque())));
+        self.lane.send(self.drain());
     }
 }

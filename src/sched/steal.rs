@@ -5,9 +5,12 @@
 //!
 //! Where turns are very short, sharing them may cost more than it gains. Taking from such a queue
 //! is a bet: the thief takes a few, and if they do not keep it busy it stays away for a while.
+//! They may also keep it busy only by fighting over the same memory. So if the two carriers together
+//! get less done than the victim did alone, the thief gives them back.
 
-use std::hint;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{hint, mem};
 
 use super::carrier::Carrier;
 use super::lane::Lane;
@@ -19,13 +22,15 @@ use crate::sys;
 // Times are in nanoseconds.
 
 /// How long a thief watches.
-const PATIENCE: u64 = 5_000;
+const PATIENCE: u64 = 3_000;
 /// About what it costs to move a fiber. A turn that is shorter is very short.
 const MOVE_COST: u64 = 1_000;
 /// A queue this long has waited, however fast it moves.
 const CROWD: usize = 64;
 const LARGEST_HAUL: usize = 512;
 const LARGEST_BET: usize = 48;
+/// For how long after a theft the thief checks that it helps.
+const PROBATION: u64 = 1_000_000;
 /// How long a thief stays away after one lost bet, and after many in a row.
 const SHORTEST_ABSENCE: u64 = 200_000;
 const LONGEST_ABSENCE: u64 = 20_000_000;
@@ -38,6 +43,7 @@ pub(super) enum Theft {
     NothingQueued,
 }
 
+#[derive(Clone)]
 struct Victim {
     lane: &'static Lane,
     driver: Arc<Remote>,
@@ -48,6 +54,7 @@ struct Sighting {
     queued: usize,
     steps: u64,
     turns: u64,
+    pace: u64,
 }
 
 impl Victim {
@@ -62,7 +69,12 @@ impl Victim {
 
     fn sight(&self) -> Sighting {
         let Remote { switches, spawns, turns, .. } = &*self.driver;
-        Sighting { queued: self.queued(), steps: switches.get() + spawns.get(), turns: turns.get() }
+        Sighting {
+            queued: self.queued(),
+            steps: switches.get() + spawns.get(),
+            turns: turns.get(),
+            pace: self.driver.pace.load(Relaxed),
+        }
     }
 
     fn take(&self, count: usize) -> Vec<Runnable> {
@@ -106,18 +118,57 @@ pub(super) struct Thief {
     break_even: Option<u64>,
     absence: u64,
     bets_again_at: u64,
+    probation: Option<Probation>,
+}
+
+struct Probation {
+    victim: Victim,
+    /// How it did alone.
+    pace: u64,
+    /// Its count of steps at our last look.
+    steps: u64,
+    ends_at: u64,
 }
 
 impl Thief {
     /// Call this when the carrier has run out of work.
     pub(super) fn settle_bet(&mut self, now: u64) {
+        self.probation = None;
         match self.break_even.take() {
-            Some(break_even) if now < break_even => {
-                self.absence = (2 * self.absence).clamp(SHORTEST_ABSENCE, LONGEST_ABSENCE);
-                self.bets_again_at = now + self.absence;
-            }
+            Some(break_even) if now < break_even => self.stay_away(now),
             Some(_) => self.absence /= 2,
             None => {}
+        }
+    }
+
+    fn stay_away(&mut self, now: u64) {
+        self.absence = (2 * self.absence).clamp(SHORTEST_ABSENCE, LONGEST_ABSENCE);
+        self.bets_again_at = now + self.absence;
+    }
+
+    /// Call this between quanta. It undoes the latest theft if that has slowed things down.
+    pub(super) fn review(&mut self, carrier: &Carrier) {
+        let now = carrier.recent_time();
+        self.probation.take_if(|probation| now > probation.ends_at);
+        let Some(Probation { victim, pace: alone, steps, .. }) = &mut self.probation else {
+            return;
+        };
+        let (seen, ours) = (victim.sight(), carrier.queue.remote.pace.load(Relaxed));
+        let is_stepping =
+            mem::replace(steps, seen.steps) != seen.steps && !victim.driver.bed.is_occupied();
+        // The right side is the pace of the two together. Longer steps are other work, not a fight.
+        if is_stepping
+            && ours.max(seen.pace) < 5 * MOVE_COST
+            && *alone * (ours + seen.pace) < ours * seen.pace
+        {
+            let mut fibers: Vec<_> =
+                carrier.chosen.take().into_iter().chain(carrier.queue.drain()).collect();
+            carrier.queue.lane.with_backlog(|backlog| {
+                fibers.extend(backlog.drain(..backlog.len().min(LARGEST_HAUL)))
+            });
+            victim.lane.send_back(fibers);
+            (self.probation, self.break_even) = (None, None);
+            self.stay_away(now);
         }
     }
 
@@ -167,6 +218,10 @@ impl Thief {
         }
         if is_bet && !haul.is_empty() {
             self.break_even = Some(sys::now() + PATIENCE + haul.len() as u64 * MOVE_COST);
+        }
+        if !haul.is_empty() && before.pace < MOVE_COST && !victim.is_pinned {
+            let (pace, steps, ends_at) = (before.pace, after.steps, now + PROBATION);
+            self.probation = Some(Probation { victim: victim.clone(), pace, steps, ends_at });
         }
         haul
     }

@@ -67,10 +67,13 @@ impl<T> OnceLock<T> {
     where
         F: FnOnce() -> T,
     {
-        self.get().unwrap_or_else(|| {
-            self.gate.call_once_force(|_| _ = self.cell.get_or_init(f));
-            self.cell.wait()
-        })
+        self.get().unwrap_or_else(|| self.initialize(f))
+    }
+
+    #[cold]
+    fn initialize(&self, f: impl FnOnce() -> T) -> &T {
+        self.gate.call_once_force(|_| _ = self.cell.get_or_init(f));
+        self.cell.wait()
     }
 
     /// Returns the value, if there is one.

@@ -60,6 +60,24 @@ pub(super) fn current_id() -> libc::pid_t {
     unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
 }
 
+/// Whether the main thread could, when first asked, run on more than one CPU. An allocator's lock may ask,
+/// which rules out `available_parallelism`.
+pub(crate) fn has_several_cpus() -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        static ANSWER: once_cell::race::OnceBool = once_cell::race::OnceBool::new();
+        // SAFETY: zeroes are a valid set, and the kernel writes at most its size. The call fails
+        // where there are too many CPUs for it.
+        ANSWER.get_or_init(|| unsafe {
+            let mut cpus = std::mem::zeroed();
+            libc::sched_getaffinity(libc::getpid(), size_of_val(&cpus), &mut cpus) != 0
+                || libc::CPU_COUNT(&cpus) > 1
+        })
+    }
+    #[cfg(not(target_os = "linux"))]
+    true
+}
+
 /// Whether the calling thread has started a child process that would see it exit: Linux sends
 /// the parent-death signal when the starting thread ends.
 pub(crate) fn has_children() -> bool {

@@ -8,6 +8,7 @@ use crate::sched::{self, TaskRef};
 
 /// The calling fiber or OS thread.
 #[must_use]
+#[inline]
 pub fn current() -> Thread {
     Thread(sched::current())
 }

@@ -11,6 +11,7 @@ use std::hint;
 use std::time::Duration;
 
 use crate::sched::{self, Deadline};
+use crate::sys;
 
 pub(super) use mutex::RawMutex;
 pub(super) use rwlock::RawRwLock;
@@ -39,12 +40,14 @@ impl Patience {
 
 /// Polls `done` for less time than an OS thread needs to sleep and wake. Returns whether it held.
 ///
-/// A fiber does not poll: parking is cheap, and what it waits for may need its carrier.
+/// A fiber does not poll: parking is cheap, and what it waits for may need its carrier. Nor does
+/// a thread on the only CPU.
 #[inline]
 pub(super) fn spin_until(mut done: impl FnMut() -> bool) -> bool {
     // The pauses grow, so that the other side gets on with its work undisturbed.
     const PAUSES: [u8; 4] = [16, 16, 32, 64];
     !sched::is_fiber()
+        && sys::os_thread::has_several_cpus()
         && PAUSES.iter().any(|&pauses| {
             (0..pauses).for_each(|_| hint::spin_loop());
             done()

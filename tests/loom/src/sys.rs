@@ -234,6 +234,10 @@ pub(crate) mod context {
     }
 }
 
+pub(crate) mod os_thread {
+ pub(crate) fn has_several_cpus() -> bool { true }
+}
+
 pub(crate) mod stack {
     pub(crate) enum Stack {}
 }

@@ -8,7 +8,11 @@ mod api {
 
 fn main() {
     let (job, workload) = bench_kit::select(workloads::TABLES);
-    // glibc takes short cuts until a process has had a second thread, as any user of fibers has.
-    api::spawn(|| ()).join().unwrap();
+    // glibc and the kernel take short cuts in a process of one thread, which no user of fibers has.
+    api::spawn(|| {
+        loop {
+            std::thread::park()
+        }
+    });
     if job.on_main { workload(job) } else { api::spawn(move || workload(job)).join().unwrap() }
 }

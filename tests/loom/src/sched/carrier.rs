@@ -100,7 +100,7 @@ pub(super) struct Pacer {
 }
 
 impl Pacer {
-    pub(super) fn gets_through(&self, _: usize) -> bool {
+    pub(super) fn gets_through(&self, _: usize, _: &Remote) -> bool {
         false
     }
 

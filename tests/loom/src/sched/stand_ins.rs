@@ -164,7 +164,9 @@ pub(super) mod steal {
     pub(crate) struct Thief {}
 
     impl Thief {
-        pub(crate) fn settle_bet(&mut self, _: u64) {}
+        pub(crate) fn review(&mut self, _: &Carrier) {}
+
+pub(crate) fn settle_bet(&mut self, _: u64) {}
 
         pub(crate) fn attempt(&mut self, _: &Carrier) -> Theft {
             Theft::NothingQueued
