@@ -235,7 +235,9 @@ pub(crate) mod context {
 }
 
 pub(crate) mod os_thread {
- pub(crate) fn has_several_cpus() -> bool { true }
+    pub(crate) fn has_several_cpus() -> bool {
+        true
+    }
 }
 
 pub(crate) mod stack {

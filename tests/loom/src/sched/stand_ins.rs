@@ -166,7 +166,7 @@ pub(super) mod steal {
     impl Thief {
         pub(crate) fn review(&mut self, _: &Carrier) {}
 
-pub(crate) fn settle_bet(&mut self, _: u64) {}
+        pub(crate) fn settle_bet(&mut self, _: u64) {}
 
         pub(crate) fn attempt(&mut self, _: &Carrier) -> Theft {
             Theft::NothingQueued
