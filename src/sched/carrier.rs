@@ -144,12 +144,16 @@ impl Carrier {
 
     /// From the carrier's own context, runs `fiber` and those that it switches to.
     pub(super) fn run(&self, fiber: Runnable) {
-        if !spin_lock::wait_briefly(|| fiber.occupancy.is_free()) {
-            self.pacer.has_chores.set(true);
-            return self.queue.push(fiber);
-        }
         match fiber.stack() {
-            Some(stack) => stack.claim_guard(),
+            Some(stack) if spin_lock::wait_briefly(|| fiber.occupancy.is_free()) => {
+                stack.claim_guard()
+            }
+            Some(_) => {
+                self.pacer.has_chores.set(true);
+                return self.queue.push(fiber);
+            }
+            // A dump reads nothing of a new fiber. If it were queued again, a thief could take it
+            // from a pinned caller's lane, and `heir_of` would resume that caller there.
             None => self.bind(&fiber, self.stacks.take(class_of(&fiber))).claim_guard(),
         }
         // SAFETY: we own the fiber, and only this thread ever resumes the carrier's context.

@@ -17,3 +17,4 @@ mod rescue;
 mod scale;
 mod spawning;
 mod support;
+mod tracing;
