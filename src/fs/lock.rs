@@ -1,7 +1,7 @@
 //! Waiting for file locks, which cannot be polled.
 //!
 //! Fibers that want the same lock queue for a seat, and the one that has it waits in the kernel,
-//! on a pool thread. So a contended file costs a thread, however many wait for it.
+//! on a pool thread. So on Linux a contended file costs a thread, however many wait for it.
 //!
 //! A lock belongs to an open file and not to a caller, so a fiber must not queue behind one that
 //! waits for the lock that its own handle has got meanwhile. Those on one descriptor therefore
@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use crate::sched::{self, Deadline, Reason, Wait, futex};
 use crate::sync::Mutex;
+use crate::sys::descriptor::FAILED_UPGRADE_UNLOCKS;
 
 /// Nothing tells a queued fiber if its handle gets the lock by other means, such as `try_lock`.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -60,11 +61,16 @@ impl Request<'_> {
     fn lock_contended(&self) -> io::Result<()> {
         let in_kernel = || sched::blocking(|| self.lock_plainly());
         self.when_seated(Queue::Descriptor(self.file.as_raw_fd()), || match self.file.metadata() {
-            Ok(file) if self.is_only_handle => {
+            Ok(file) if self.may_queue_for_file() => {
                 self.when_seated(Queue::File { device: file.dev(), inode: file.ino() }, in_kernel)
             }
             _ => in_kernel(),
         })
+    }
+
+    /// A handle that still has a shared lock would hold up the very fiber that it queues behind.
+    fn may_queue_for_file(&self) -> bool {
+        self.is_only_handle && (FAILED_UPGRADE_UNLOCKS || self.sharing == Sharing::Shared)
     }
 
     /// Calls `wait` from the seat of `queue`, unless the lock is had before that.

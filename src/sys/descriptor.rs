@@ -12,6 +12,10 @@ use super::poll::poll_now;
 /// A pipe that polls as writable takes this many bytes without waiting, and all in one piece.
 pub(crate) const PIPE_BUF: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
 
+/// Whether a handle loses its shared file lock when it tries for an exclusive one in vain. On macOS
+/// and the BSDs, only a call that waits gives it up.
+pub(crate) const FAILED_UPGRADE_UNLOCKS: bool = cfg!(target_os = "linux");
+
 /// What a descriptor refers to, as far as that decides how it waits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {

@@ -59,6 +59,20 @@ fn a_reader_passes_a_waiting_writer() {
     });
 }
 
+#[test]
+fn readers_may_all_upgrade_at_once() {
+    check(|| {
+        let (_directory, path) = scratch();
+        let readers = [(); 4].map(|()| File::create(&path).unwrap());
+        readers.iter().for_each(|reader| reader.lock_shared().unwrap());
+        thread::scope(|scope| {
+            for reader in readers {
+                scope.spawn(move || reader.lock().unwrap());
+            }
+        });
+    });
+}
+
 #[rstest]
 fn waiters_on_one_handle_get_the_lock_together(#[values(false, true)] is_cloned: bool) {
     check(move || {

@@ -6,8 +6,10 @@ use rstest::rstest;
 use crate::support::{make_fifo, scratch};
 
 #[rstest]
+#[cfg_attr(not(target_os = "linux"), ignore = "each waiter holds a pool thread")]
 #[case::exclusive(File::lock, 1)]
 #[case::shared(File::lock_shared, 1)]
+#[cfg_attr(not(target_os = "linux"), ignore = "each waiter holds a pool thread")]
 #[case::on_several_files(File::lock, 8)]
 fn waiting_for_a_lock(#[case] lock: fn(&File) -> std::io::Result<()>, #[case] files: usize) {
     assert_parks(2000, || {
