@@ -6,6 +6,7 @@ mod config;
 mod faults;
 #[cfg(unix)]
 mod fork;
+mod hand_over;
 #[cfg(target_os = "linux")]
 mod idle;
 #[cfg(unix)]
@@ -15,6 +16,7 @@ mod panics;
 mod rescue;
 #[cfg(target_os = "linux")]
 mod scale;
+mod sleepers;
 mod spawning;
 mod support;
 mod tracing;
