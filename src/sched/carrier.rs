@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 use std::{process, thread};
 
+use super::blocking::{Job, Loan};
 use super::lane::Lane;
 use super::pacer::Pacer;
 use super::run_queue::RunQueue;
@@ -47,7 +48,7 @@ pub(super) enum Leave {
     /// It has begun a wait.
     Park,
     /// It has begun a wait, which the pool ends after running this job.
-    Offload(NonNull<pool::Job>),
+    Offload(NonNull<Job>),
     Exit,
 }
 
@@ -270,7 +271,9 @@ impl Carrier {
             }
             Leave::Offload(job) => {
                 departed.occupancy.leave();
-                pool::submit(job, task, self.recent_time());
+                // SAFETY: it has just left, for this job.
+                let loan = unsafe { Loan::new(job, task) };
+                pool::submit(self.runtime, self.queue.lane.index, loan, self.recent_time());
             }
             Leave::Exit => self.reap(fiber()),
         }
@@ -411,6 +414,14 @@ impl Carrier {
     #[inline]
     fn may_run(&self, fiber: &Runnable) -> bool {
         fiber.home.get() == ANYWHERE || usize::from(fiber.home.get()) == self.queue.lane.index
+    }
+}
+
+/// Queues a fiber on the lane that it last ran on, and calls a thief if that lane is busy.
+pub(super) fn send_to(lane: &Lane, fiber: Runnable) {
+    let may_move = fiber.home.get() == ANYWHERE;
+    if lane.send_one(fiber) && may_move {
+        idle::offer_queued();
     }
 }
 

@@ -13,6 +13,7 @@ use super::run_queue::Remote;
 use super::task::{Runnable, TaskRef};
 use super::timers::Timers;
 use super::{SpinGuard, SpinLock, idle, registry};
+use crate::sys;
 
 pub(super) struct Lane {
     pub(super) index: usize,
@@ -88,10 +89,22 @@ impl Lane {
         self.wake_driver();
     }
 
-    fn wake_driver(&self) {
-        if let Some(driver) = self.driver() {
-            idle::wake(&driver.bed);
-        }
+    /// Queues one fiber here from another thread. Returns whether another is running, ahead of it.
+    pub(super) fn send_one(&self, fiber: Runnable) -> bool {
+        self.with_backlog(|backlog| backlog.push_back(fiber));
+        self.wake_driver()
+    }
+
+    /// Returns whether it is running a fiber.
+    fn wake_driver(&self) -> bool {
+        let driver = self.driver.lock();
+        let Some(Remote { bed, running, .. }) = driver.as_deref() else { return false };
+        sys::fence_after_locked_instruction();
+        let (sleeper, is_busy) =
+            (bed.is_occupied().then(|| Arc::clone(bed)), running.load(Relaxed) != 0);
+        drop(driver);
+        sleeper.inspect(|bed| idle::wake(bed));
+        is_busy
     }
 
     /// Puts the fibers from a replaced carrier's queue at the head of the backlog.

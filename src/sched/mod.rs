@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod backoff;
+mod blocking;
 mod carrier;
 mod deadline;
 mod drive;
@@ -40,13 +41,13 @@ mod wakeup;
 
 #[cfg(unix)]
 pub(crate) use backoff::Backoff;
+pub(crate) use blocking::blocking;
 pub(crate) use carrier::{cooperate, yield_now};
 pub(crate) use deadline::Deadline;
 pub(crate) use join::{Group, Join};
 pub(crate) use local::{as_waiting, current, is_fiber, on_carrier_thread_locals, park};
 #[cfg(unix)]
 pub(crate) use polled::{Polled, waits_in_reactor, would_block};
-pub(crate) use pool::blocking;
 #[cfg(unix)]
 pub(crate) use reactor::Direction;
 pub use region::Cancelled;

@@ -44,7 +44,7 @@ pub(super) fn notice_activity() {
 pub(super) fn run(runtime: &'static Runtime) {
     let _abort = threads::AbortOnUnwind;
     let mut watches: Vec<_> = runtime.lanes.iter().map(|lane| Watch::new(lane)).collect();
-    let mut pool = pool::Supervisor::default();
+    let mut pool = pool::Supervisor::new(&runtime.pool);
     let (mut trim_at, mut hasty_until, mut troubled_at) =
         (sys::now() + TRIM_INTERVAL, 0, sys::now());
     loop {
@@ -79,7 +79,7 @@ pub(super) fn run(runtime: &'static Runtime) {
             fence(SeqCst);
             // The pool comes after the lanes: a carrier may have queued a job on its way to sleep.
             if watches.iter().all(Watch::is_quiet)
-                && !pool::has_queued()
+                && !runtime.pool.has_queued()
                 && !intercepted::has_deferred_wakes()
             {
                 let until = if stacks::any_warm() { Deadline(trim_at) } else { Deadline::NEVER };

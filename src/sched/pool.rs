@@ -1,46 +1,41 @@
-//! The blocking pool: OS threads that make the calls which cannot be polled.
+//! The pool: OS threads that make the calls which cannot be polled.
 //!
-//! A worker runs a job on the thread-locals of the fiber that waits for it. So the job is queued
-//! only once that fiber is off them, and the fiber is woken only once the worker is.
+//! Each lane has a desk of its own, so that lanes share nothing while workers are at hand. A worker
+//! stays at one desk for as long as that has jobs.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
-use std::mem;
-use std::panic::{self, AssertUnwindSafe};
-use std::ptr::NonNull;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use super::carrier::{self, Leave};
+use crossbeam_utils::CachePadded;
+
+use super::blocking::Loan;
 use super::monitor::{COMPUTING_LIMIT, TICK};
-use super::runtime::{self, Runtime};
-use super::task::Task;
+use super::runtime::Runtime;
 use super::threads::{self, Refusal};
-use super::wait::Waiter;
-use super::{Outcome, Reason, SpinLock, Wait, linger, local};
+use super::{SpinLock, linger};
+use crate::sys;
 use crate::sys::os_thread::Probe;
 use crate::sys::tls::ThreadPointer;
-use crate::sys::{self, context};
 
-/// A call, on the stack of the fiber that waits for it.
-pub(super) struct Job {
-    /// Does not unwind.
-    call: NonNull<dyn FnMut()>,
-    waiter: Waiter,
+pub(super) struct Pool {
+    desks: Box<[CachePadded<Desk>]>,
+    workers: CachePadded<AtomicUsize>,
+    /// A desk was refused a thread, so the workers go round all desks.
+    is_short_handed: AtomicBool,
 }
 
-struct Queued {
-    job: NonNull<Job>,
-    fiber: NonNull<Task>,
-    since: u64,
+#[derive(Default)]
+struct Desk {
+    state: SpinLock<State>,
+    /// The length of the queue, to read without the lock.
+    queued: AtomicUsize,
 }
 
-// SAFETY: the fiber does nothing until its job is over, so the worker stands in for it, on its
-// thread-locals. Pinned fibers have none, which `Config::share_thread_locals` makes the user's care.
-unsafe impl Send for Queued {}
-
-struct Pool {
-    queue: VecDeque<Queued>,
+#[derive(Default)]
+struct State {
+    /// Each job, and when it came.
+    queue: VecDeque<(Loan, u64)>,
     workers: usize,
     /// Workers that will look at the queue before they do anything else.
     available: usize,
@@ -49,164 +44,166 @@ struct Pool {
     taken: u64,
 }
 
-static POOL: SpinLock<Pool> = SpinLock::new(Pool {
-    queue: VecDeque::new(),
-    workers: 0,
-    available: 0,
-    latest: None,
-    taken: 0,
-});
-static QUEUED: AtomicUsize = AtomicUsize::new(0);
-
-/// Runs `f` on the pool while the fiber is parked. Off a fiber, just calls it.
-#[inline]
-pub(crate) fn blocking<T>(f: impl FnOnce() -> T) -> T {
-    if !local::is_fiber() {
-        return f();
+impl Desk {
+    fn with<T>(&self, f: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = f(&mut state);
+        self.queued.store(state.queue.len(), Relaxed);
+        result
     }
-    let (mut f, mut result) = (Some(f), None);
-    offload(&mut || result = f.take().map(|f| panic::catch_unwind(AssertUnwindSafe(f))));
-    result.expect("the job has run").unwrap_or_else(|payload| panic::resume_unwind(payload))
-}
 
-fn offload(call: &mut dyn FnMut()) {
-    let running = local::running().expect("the caller is a fiber");
-    let (fiber, errno, has_run) = (running.fiber, Cell::new(sys::errno()), Cell::new(false));
-    let mut call = || {
-        sys::set_errno(errno.get());
-        local::without_parking(fiber, &mut *call);
-        errno.set(sys::errno());
-        has_run.set(true);
-    };
-    // SAFETY: this erases only the lifetime, and we do not return while the pool has the job.
-    let erased = unsafe {
-        mem::transmute::<NonNull<dyn FnMut() + '_>, NonNull<dyn FnMut()>>(NonNull::from(&mut call))
-    };
-    let job = Job { call: erased, waiter: Wait::new(Reason::Blocking).begin().waiter };
-    running.task().note_wait(Reason::Blocking, running.carrier.recent_time());
-    running.suspend(Leave::Offload(NonNull::from(&job)), None);
-    // The pool gives a job back unrun when it can get no thread.
-    if !has_run.get() {
-        call();
+    fn has_jobs(&self) -> bool {
+        self.queued.load(Relaxed) > 0
     }
-    sys::set_errno(errno.get());
-}
 
-/// Queues the job of a fiber that has left its stack. Call it in a carrier's own context.
-pub(super) fn submit(job: NonNull<Job>, fiber: NonNull<Task>, now: u64) {
-    let runtime = runtime::existing().expect("a fiber has run");
-    let queued = Queued { job, fiber, since: now };
-    let mut pool = POOL.lock();
-    pool.queue.push_back(queued);
-    QUEUED.store(pool.queue.len(), Relaxed);
-    // Beyond a few threads, only the monitor adds new ones, for jobs that really wait.
-    let wants_worker = pool.queue.len() > pool.available
-        && (pool.workers < 2 + runtime.lanes.len() || threads::has_spare());
-    drop(pool);
-    if wants_worker {
-        add_worker(runtime);
+    fn add_worker(&self) {
+        self.with(|state| {
+            (state.workers, state.available) = (state.workers + 1, state.available + 1)
+        });
     }
-}
 
-fn add_worker(runtime: &'static Runtime) {
-    let mut pool = POOL.lock();
-    (pool.workers, pool.available) = (pool.workers + 1, pool.available + 1);
-    drop(pool);
-    let Err(refusal) = threads::assign(runtime, Box::new(work)) else { return };
-    refusal.report(runtime, "every pool thread is in a blocking call");
-
-    let mut pool = POOL.lock();
-    (pool.workers, pool.available) = (pool.workers - 1, pool.available - 1);
-    // Blocking a carrier is better than waiting for a thread that may never come.
-    let unrun =
-        (pool.workers == 0 || matches!(refusal, Refusal::System(_))).then(|| pool.pop()).flatten();
-    drop(pool);
-    unrun.into_iter().for_each(Queued::wake);
+    /// Gives an available worker its next job. Without one, it no longer belongs to the desk.
+    fn take(&self, worker: Probe) -> Option<Loan> {
+        self.with(|state| {
+            state.available -= 1;
+            let Some((loan, _)) = state.queue.pop_front() else {
+                state.workers -= 1;
+                state.queue.shrink_to(64);
+                return None;
+            };
+            (state.latest, state.taken) = (Some(worker), state.taken + 1);
+            Some(loan)
+        })
+    }
 }
 
 impl Pool {
-    fn pop(&mut self) -> Option<Queued> {
-        let queued = self.queue.pop_front();
-        QUEUED.store(self.queue.len(), Relaxed);
-        queued
-    }
-}
-
-impl Queued {
-    fn run(&self, own: Option<ThreadPointer>) {
-        // SAFETY: the fiber stays suspended until `wake`, so its job and its block are ours.
-        unsafe {
-            let call = || (*self.job.as_ref().call.as_ptr())();
-            match own.zip(self.fiber.as_ref().context.thread_pointer()) {
-                Some((ours, fibers)) => context::with_thread_pointer(ours, fibers, call),
-                None => call(),
-            }
+    pub(super) fn new(lanes: usize) -> Self {
+        Self {
+            desks: (0..lanes).map(|_| CachePadded::default()).collect(),
+            workers: CachePadded::default(),
+            is_short_handed: AtomicBool::new(false),
         }
     }
 
-    fn wake(self) {
-        // SAFETY: the fiber waits for this alone.
-        if let Some(wakeup) = unsafe { self.job.as_ref().waiter.claim(Outcome::Woken) } {
-            wakeup.deliver_to(carrier::make_ready_in_turn);
-        }
+    pub(super) fn workers(&self) -> usize {
+        self.workers.load(Relaxed)
+    }
+
+    pub(super) fn has_queued(&self) -> bool {
+        self.desks.iter().any(|desk| !desk.state.lock().queue.is_empty())
+    }
+
+    /// The first lane after `lane`, going round, whose desk has jobs.
+    fn next_with_jobs(&self, lane: usize) -> Option<usize> {
+        (lane + 1..self.desks.len()).chain(0..=lane).find(|&next| self.desks[next].has_jobs())
     }
 }
 
-fn work(own: Option<ThreadPointer>) {
-    let probe = Probe::of_current_thread();
+/// Queues a job of `lane`. Call it in a carrier's own context.
+pub(super) fn submit(runtime: &'static Runtime, lane: usize, loan: Loan, now: u64) {
+    let pool = &runtime.pool;
+    let (is_covered, is_deserted) = pool.desks[lane].with(|state| {
+        state.queue.push_back((loan, now));
+        (state.queue.len() <= state.available, state.workers == 0)
+    });
+    // Beyond a few threads, only the monitor adds new ones, for jobs that really wait.
+    if !is_covered && (is_deserted || pool.workers() < 2 + pool.desks.len() || threads::has_spare())
+    {
+        hire(runtime, lane);
+    }
+}
+
+fn hire(runtime: &'static Runtime, lane: usize) {
+    let (pool, desk) = (&runtime.pool, &runtime.pool.desks[lane]);
+    pool.workers.fetch_add(1, Relaxed);
+    desk.add_worker();
+    let duty = Box::new(move |own| work(runtime, lane, own));
+    let Err(refusal) = threads::assign(runtime, duty) else { return };
+    refusal.report(runtime, "every pool thread is in a blocking call");
+
+    pool.is_short_handed.store(true, Relaxed);
+    let has_workers = pool.workers.fetch_sub(1, Relaxed) > 1;
+    // Blocking a carrier is better than waiting for a thread that may never come.
+    let gives_up = !has_workers || matches!(refusal, Refusal::System(_));
+    let unrun = desk.with(|state| {
+        (state.workers, state.available) = (state.workers - 1, state.available - 1);
+        state.queue.pop_front_if(|_| gives_up)
+    });
+    if let Some((loan, _)) = unrun {
+        loan.end(&runtime.lanes[lane]);
+    }
+}
+
+fn work(runtime: &'static Runtime, mut lane: usize, own: Option<ThreadPointer>) {
+    let (pool, probe) = (&runtime.pool, Probe::of_current_thread());
     loop {
-        // The fiber that we have just woken may be back at once, and may need our CPU for that.
-        linger::until(sys::now(), || QUEUED.load(Relaxed) > 0);
-        let mut pool = POOL.lock();
-        pool.available -= 1;
-        let Some(queued) = pool.pop() else {
-            pool.workers -= 1;
-            pool.queue.shrink_to(64);
-            return;
-        };
-        (pool.latest, pool.taken) = (Some(probe), pool.taken + 1);
-        drop(pool);
-        queued.run(own);
-        POOL.lock().available += 1;
-        queued.wake();
+        serve(runtime, lane, probe, own);
+        let Some(next) = pool.next_with_jobs(lane) else { break };
+        pool.desks[next].add_worker();
+        lane = next;
     }
+    pool.workers.fetch_sub(1, Relaxed);
 }
 
-pub(super) fn has_queued() -> bool {
-    !POOL.lock().queue.is_empty()
-}
-
-pub(super) fn workers() -> usize {
-    POOL.lock().workers
+/// Runs the jobs of a desk at which the caller is available, and then leaves that desk.
+fn serve(runtime: &Runtime, lane: usize, probe: Probe, own: Option<ThreadPointer>) {
+    let (pool, desk) = (&runtime.pool, &runtime.pool.desks[lane]);
+    while let Some(mut loan) = desk.take(probe) {
+        loan.run(own);
+        let stays = !pool.is_short_handed.load(Relaxed);
+        desk.with(|state| if stays { state.available += 1 } else { state.workers -= 1 });
+        loan.end(&runtime.lanes[lane]);
+        if !stays {
+            return;
+        }
+        // The fiber that we have just woken may be back at once, and may need our CPU for that.
+        linger::until(sys::now(), || desk.has_jobs());
+    }
 }
 
 /// The monitor's memory of the pool.
-#[derive(Default)]
 pub(super) struct Supervisor {
-    /// The count of jobs taken, and the latest worker's CPU time when we first saw that count.
-    mark: (u64, u64),
+    /// For each desk, a count of jobs taken, and the latest worker's CPU time when we first saw it.
+    marks: Vec<(u64, u64)>,
 }
 
 impl Supervisor {
-    /// Adds workers if jobs wait behind others that are stuck. Returns whether any are queued.
+    pub(super) fn new(pool: &Pool) -> Self {
+        Self { marks: vec![(0, 0); pool.desks.len()] }
+    }
+
+    /// Adds workers where jobs wait behind others that are stuck. Returns whether any are queued.
     pub(super) fn tick(&mut self, runtime: &'static Runtime, now: u64) -> bool {
-        let pool = POOL.lock();
-        let Some(oldest) = pool.queue.front() else { return false };
-        let is_held_up = pool.available == 0 && now.saturating_sub(oldest.since) >= TICK;
-        let (latest, taken) = (pool.latest.filter(|_| pool.workers > 0), pool.taken);
-        let burst = (pool.workers / 4).clamp(1, pool.queue.len());
-        drop(pool);
-        let wanted = match latest {
-            _ if !is_held_up => 0,
-            Some(worker) if !worker.is_blocked() => {
-                if self.mark.0 != taken {
-                    self.mark = (taken, worker.cpu_time());
-                }
-                usize::from(worker.cpu_time().saturating_sub(self.mark.1) >= COMPUTING_LIMIT)
+        let pool = &runtime.pool;
+        for (lane, (desk, mark)) in pool.desks.iter().zip(&mut self.marks).enumerate() {
+            if desk.has_jobs() {
+                (0..workers_wanted(desk, mark, now)).for_each(|_| hire(runtime, lane));
             }
-            _ => burst,
-        };
-        (0..wanted).for_each(|_| add_worker(runtime));
-        true
+        }
+        let has_queued = pool.next_with_jobs(0).is_some();
+        if !has_queued && pool.is_short_handed.load(Relaxed) {
+            pool.is_short_handed.store(false, Relaxed);
+        }
+        has_queued
+    }
+}
+
+fn workers_wanted(desk: &Desk, mark: &mut (u64, u64), now: u64) -> usize {
+    let state = desk.state.lock();
+    let Some(&(_, since)) = state.queue.front() else { return 0 };
+    let is_held_up = state.available == 0 && now.saturating_sub(since) >= TICK;
+    let (latest, taken) = (state.latest.filter(|_| state.workers > 0), state.taken);
+    let burst = (state.workers / 4).clamp(1, state.queue.len());
+    drop(state);
+    match latest {
+        _ if !is_held_up => 0,
+        Some(worker) if !worker.is_blocked() => {
+            if mark.0 != taken {
+                *mark = (taken, worker.cpu_time());
+            }
+            usize::from(worker.cpu_time().saturating_sub(mark.1) >= COMPUTING_LIMIT)
+        }
+        _ => burst,
     }
 }

@@ -1,10 +1,11 @@
 //! The one runtime of the process: settled on first use, and started on the first spawn.
 
 use std::collections::HashMap;
+use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::{io, thread};
+use std::{io, iter, thread};
 
 use crossbeam_deque::Injector;
 use crossbeam_utils::CachePadded;
@@ -12,6 +13,7 @@ use once_cell::sync::OnceCell;
 
 use super::inspect::Dump;
 use super::lane::Lane;
+use super::pool::Pool;
 use super::run_queue::Remote;
 use super::settings::{IdleHook, Mode, Settings};
 use super::stacks::Class;
@@ -33,6 +35,7 @@ pub(crate) struct Runtime {
     /// Fibers from threads that are not carriers.
     pub(super) injector: Injector<Runnable>,
     pub(super) carriers: Carriers,
+    pub(super) pool: Pool,
     pub(super) stack_size: usize,
     pub(super) max_threads: usize,
     pub(super) logs_stalls: bool,
@@ -108,6 +111,7 @@ impl Runtime {
             lanes: (0..lanes).map(|index| CachePadded::new(Lane::new(index))).collect(),
             injector: Injector::new(),
             carriers: Carriers::default(),
+            pool: Pool::new(lanes),
             stack_size,
             max_threads: settings.max_threads.unwrap_or(10_000),
             logs_stalls: settings.logs_stalls.unwrap_or(false),
@@ -195,7 +199,9 @@ fn choose_mode(wanted: Option<Mode>) -> io::Result<(Mode, Option<Blocks>)> {
 /// The scheduler allocates at points where a fiber must not switch. A swap of the whole crate
 /// also swaps the locks of an allocator that is defined in it.
 fn allocator_can_park() -> bool {
-    local::cooperates(|| drop(std::hint::black_box(Box::new(0u64))))
+    // One with a cache for each thread locks only for large blocks, or when that cache runs out.
+    let sizes = iter::repeat_n(64, 256).chain((3..=16).map(|power| 1 << power));
+    local::cooperates(|| drop(black_box(sizes.map(Vec::<u8>::with_capacity).collect::<Vec<_>>())))
 }
 
 fn report_threads(cause: &str) {

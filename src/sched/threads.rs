@@ -27,6 +27,7 @@ struct Spare {
 
 /// The latest comes last and is called first, so that a surplus reaches its time-out.
 static SPARES: SpinLock<Vec<Arc<Spare>>> = SpinLock::new(Vec::new());
+static HAS_SPARE: AtomicBool = AtomicBool::new(false);
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
 /// Why there is no thread for a duty.
@@ -40,13 +41,19 @@ pub(super) fn count() -> usize {
 }
 
 pub(super) fn has_spare() -> bool {
-    !SPARES.lock().is_empty()
+    HAS_SPARE.load(Relaxed)
+}
+
+fn with_spares<T>(change: impl FnOnce(&mut Vec<Arc<Spare>>) -> T) -> T {
+    let mut spares = SPARES.lock();
+    let result = change(&mut spares);
+    HAS_SPARE.store(!spares.is_empty(), Relaxed);
+    result
 }
 
 /// Has a spare or a new thread carry out `duty`.
 pub(super) fn assign(runtime: &'static Runtime, duty: Duty) -> Result<(), Refusal> {
-    let spare = SPARES.lock().pop();
-    if let Some(spare) = spare {
+    if let Some(spare) = with_spares(Vec::pop) {
         *spare.duty.lock() = Some(duty);
         spare.is_called.store(1, Release);
         sys::futex::wake(&spare.is_called);
@@ -115,7 +122,7 @@ fn serve(first: Duty, own: Option<ThreadPointer>) {
 }
 
 fn wait_for_duty(spare: &Arc<Spare>) -> Option<Duty> {
-    SPARES.lock().push(Arc::clone(spare));
+    with_spares(|spares| spares.push(Arc::clone(spare)));
     let (mut keep_alive, mut deadline) = (KEEP_ALIVE, Deadline::after(KEEP_ALIVE));
     while spare.is_called.swap(0, Acquire) == 0 {
         if deadline.has_passed() {
@@ -133,10 +140,5 @@ fn wait_for_duty(spare: &Arc<Spare>) -> Option<Duty> {
 
 /// Fails if the spare has just been called.
 fn withdraw(spare: &Arc<Spare>) -> bool {
-    let mut spares = SPARES.lock();
-    spares
-        .iter()
-        .position(|other| Arc::ptr_eq(other, spare))
-        .map(|index| spares.remove(index))
-        .is_some()
+    with_spares(|spares| spares.extract_if(.., |other| Arc::ptr_eq(other, spare)).next().is_some())
 }

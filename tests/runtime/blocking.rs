@@ -5,7 +5,7 @@ use std::panic;
 use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use errno::{Errno, errno, set_errno};
 use fibers::sync::mpsc;
@@ -143,6 +143,27 @@ fn the_carrier_goes_on_meanwhile() {
         let waiter = fibers::spawn(move || blocking(|| (arrive.send(()), start.recv()).1));
         fibers::run(move || arrival.recv().map(|()| go.send(7))).unwrap().unwrap();
         assert_eq!(waiter.join().unwrap(), Ok(7));
+    });
+}
+
+#[test]
+fn one_pool_thread_serves_every_carrier() {
+    const FIBERS: usize = 32;
+
+    in_child(&[("FIBERS_CARRIERS", "4"), ("FIBERS_MAX_THREADS", "1")], || {
+        let satisfied = AtomicUsize::new(0);
+        // No fiber stops until all have had their calls, so no queue of jobs runs dry by itself.
+        on_fibers(FIBERS, move || {
+            for calls in (0..).take_while(|_| satisfied.load(SeqCst) < FIBERS) {
+                if calls == 0 {
+                    // Long enough to spread the fibers over the carriers.
+                    let start = Instant::now();
+                    while start.elapsed() < Duration::from_micros(500) {}
+                }
+                blocking(|| std::thread::sleep(Duration::from_micros(50)));
+                satisfied.fetch_add(usize::from(calls == 20), SeqCst);
+            }
+        });
     });
 }
 

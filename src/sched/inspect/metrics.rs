@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{State, for_each_live, live_runtime};
 use crate::sched::stacks::{self, Class};
-use crate::sched::{cooperate, pool, threads};
+use crate::sched::{cooperate, threads};
 
 /// The runtime's gauges and counters, from [`metrics`](crate::runtime::metrics).
 ///
@@ -61,7 +61,7 @@ impl Metrics {
                 steals: counts.steals,
                 rescues: runtime.carriers.rescues.load(Relaxed),
                 carriers: carriers.len(),
-                pool_threads: pool::workers(),
+                pool_threads: runtime.pool.workers(),
                 threads: threads::count(),
                 reserved_stack_bytes: stacks::reserved_bytes(),
                 ..Self::default()

@@ -82,7 +82,7 @@ pub(super) mod run_queue {
     use std::collections::VecDeque;
     use std::iter;
     use std::sync::Arc;
-    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::{AtomicBool, AtomicU64};
 
     use crate::sched::idle::Bed;
     use crate::sched::lane::Lane;
@@ -91,6 +91,7 @@ pub(super) mod run_queue {
     #[derive(Default)]
     pub(crate) struct Remote {
         pub(crate) is_replaced: AtomicBool,
+        pub(crate) running: AtomicU64,
         pub(crate) turns: core::cell::Cell<u64>,
         pub(crate) bed: Arc<Bed>,
     }
