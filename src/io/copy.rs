@@ -12,7 +12,8 @@ use crate::process::{ChildStderr, ChildStdin, ChildStdout};
 use crate::sched;
 use crate::sys::descriptor::Kind;
 
-/// There may be very many streams, so a buffer doubles only when a read has filled it.
+/// There may be very many streams, so a buffer doubles only when a read has filled it, and shrinks
+/// again when the burst is over.
 const FIRST_BUFFER: usize = 8 << 10;
 const LARGEST_BUFFER: usize = 128 << 10;
 
@@ -55,6 +56,8 @@ fn copy_in_chunks(
         total += count as u64;
         if count == buffer.len() {
             buffer.resize(LARGEST_BUFFER.min(2 * count), 0);
+        } else if count < FIRST_BUFFER && buffer.len() > FIRST_BUFFER {
+            buffer = vec![0; FIRST_BUFFER];
         }
     }
 }
