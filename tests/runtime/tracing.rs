@@ -12,14 +12,14 @@ use rstest::rstest;
 
 /// Gives every wait of a worker a frame that a whole backtrace has exactly once.
 #[inline(never)]
-fn landmark(work: impl FnOnce()) {
+fn landmark(work: &dyn Fn()) {
     work();
     black_box(());
 }
 
 fn assert_whole(backtrace: &Backtrace) {
     let names = backtrace.frames().iter().filter_map(Frame::function);
-    let landmarks = names.filter(|name| name.contains("::landmark")).count();
+    let landmarks = names.filter(|name| name.ends_with("landmark")).count();
     assert_eq!(landmarks, 1, "{backtrace}");
 }
 
@@ -57,7 +57,7 @@ fn hand_offs_and_joins_go_on_under_dumps(#[values("2", "4")] carriers: &str) {
             let workers: Vec<Thread> = [play_until, grow_trees_until]
                 .repeat(3)
                 .into_iter()
-                .map(|work| scope.spawn(move || landmark(|| work(is_over))).thread().clone())
+                .map(|work| scope.spawn(move || landmark(&|| work(is_over))).thread().clone())
                 .collect();
             let dump = || {
                 for dump in std::iter::repeat_with(runtime::dump).take(100) {
