@@ -16,6 +16,8 @@ mod panics;
 mod rescue;
 #[cfg(target_os = "linux")]
 mod scale;
+#[cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
+mod single_step;
 mod sleepers;
 mod spawning;
 mod support;
