@@ -2,8 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
-use std::io::{IoSlice, IoSliceMut, Read, Write};
+use std::io::{ErrorKind, IoSlice, IoSliceMut, Read, Write};
 use std::mem;
+use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -84,6 +85,66 @@ fn a_packet_does_not_hide_the_next() {
         }
         thread::sleep(MOMENT);
         assert_eq!([read_some(&reader), read_some(&reader)], [b"abc", b"def"]);
+    });
+}
+
+/// Makes `call` on another thread, and then does `act`, which must end its wait.
+fn ended_by<T: Send>(act: impl FnOnce(), call: impl FnOnce() -> T + Send) -> T {
+    thread::scope(|scope| {
+        let waiter = scope.spawn(call);
+        thread::sleep(MOMENT);
+        act();
+        waiter.join().unwrap()
+    })
+}
+
+#[rstest]
+fn shutting_one_direction_ends_a_write(#[values(false, true)] is_by_peer: bool) {
+    check(move || {
+        let (writer, peer) = UnixStream::pair().unwrap();
+        let shut_down = || match is_by_peer {
+            true => peer.shutdown(Shutdown::Read).unwrap(),
+            false => writer.shutdown(Shutdown::Write).unwrap(),
+        };
+        let result = ended_by(shut_down, || (&writer).write_all(&vec![0; 16 << 20]));
+        assert_eq!(kind(result), ErrorKind::BrokenPipe);
+    });
+}
+
+/// Sends datagrams of `length` bytes until the next would wait.
+fn fill_with_datagrams(sender: &UnixDatagram, length: usize) {
+    sender.set_nonblocking(true).unwrap();
+    while sender.send(&vec![0; length]).is_ok() {}
+    sender.set_nonblocking(false).unwrap();
+}
+
+#[test]
+fn shutting_one_direction_ends_a_send() {
+    check(|| {
+        let (sender, _receiver) = UnixDatagram::pair().unwrap();
+        fill_with_datagrams(&sender, 1);
+        let result = ended_by(|| sender.shutdown(Shutdown::Write).unwrap(), || sender.send(b"x"));
+        assert_eq!(kind(result), ErrorKind::BrokenPipe);
+    });
+}
+
+/// The sender's own buffer has room, but is too full to poll as writable.
+#[test]
+fn one_free_place_in_the_receivers_queue_ends_a_send() {
+    check(|| {
+        let directory = tempfile::tempdir().unwrap();
+        let [idle, full] = ["idle", "full"].map(|name| directory.path().join(name));
+        let [_idle, receiver] = [&idle, &full].map(|path| UnixDatagram::bind(path).unwrap());
+        let [sender, others @ ..] = [(); 9].map(|()| UnixDatagram::unbound().unwrap());
+        let third = SockRef::from(&sender).send_buffer_size().unwrap() / 3;
+        sender.send_to(&vec![0; third], &idle).unwrap();
+        sender.connect(&full).unwrap();
+        for other in &others {
+            other.connect(&full).unwrap();
+            fill_with_datagrams(other, 1);
+        }
+        let result = ended_by(|| _ = receiver.recv(&mut [0]).unwrap(), || sender.send(b"x"));
+        assert_eq!(result.unwrap(), 1);
     });
 }
 

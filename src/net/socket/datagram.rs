@@ -47,7 +47,7 @@ impl<T: AsFd> Socket<T> {
 
     fn sending(&self, call: impl Fn(Flags) -> io::Result<usize>) -> io::Result<usize> {
         if sched::waits_in_reactor() {
-            self.drive_send(|| call(SEND_NOW))
+            self.drive_send_rechecking(|| call(SEND_NOW))
         } else {
             call(Flags::NO_SIGPIPE)
         }

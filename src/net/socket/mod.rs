@@ -6,6 +6,7 @@
 mod connection;
 mod datagram;
 mod macros;
+mod rechecks;
 mod shared;
 mod stream;
 
@@ -15,7 +16,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::macros::{forward, socket_basics, stream_io, timeouts};
+pub(crate) use self::rechecks::Rechecks;
 use self::shared::Shared;
+use self::stream::Stream;
 use crate::sched::{
     self, Backoff, Deadline, Direction, Outcome, Polled, Reason, Wait, would_block,
 };
@@ -98,9 +101,35 @@ impl<T: AsFd> Socket<T> {
         self.io.drive(Direction::Read, Reason::Read, limit, || call(Flags::RECEIVE_NOW))
     }
 
+    /// Repeats `attempt` each time there may be room to send, and at [`Rechecks`].
+    fn drive_send_rechecking<R>(
+        &self,
+        mut attempt: impl FnMut() -> io::Result<R>,
+    ) -> io::Result<R> {
+        let mut rechecks = None;
+        loop {
+            let limit = || {
+                let rechecks = match &mut rechecks {
+                    Some(rechecks) => rechecks,
+                    none => none.insert(Rechecks::until(self.limit(Direction::Write)?)),
+                };
+                Ok(rechecks.next_deadline())
+            };
+            let result = self.io.drive(Direction::Write, Reason::Write, limit, &mut attempt);
+            if !rechecks.as_ref().is_some_and(|rechecks| rechecks.go_on_after(&result)) {
+                return result;
+            }
+        }
+    }
+}
+
+impl<T: Stream> Socket<T> {
     /// Repeats `attempt` each time there may be room to send.
     #[inline]
     fn drive_send<R>(&self, attempt: impl FnMut() -> io::Result<R>) -> io::Result<R> {
+        if !T::IS_TCP {
+            return self.drive_send_rechecking(attempt);
+        }
         self.io.drive(Direction::Write, Reason::Write, || self.limit(Direction::Write), attempt)
     }
 }
