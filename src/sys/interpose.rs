@@ -133,6 +133,13 @@ pub(crate) fn has_failed(socket: BorrowedFd<'_>) -> bool {
     poll_now(socket, 0).is_ok_and(|events| events & FAILED == FAILED)
 }
 
+/// Lets a socket whose handshake has failed connect again.
+pub(crate) fn disconnect(socket: BorrowedFd<'_>) {
+    let nobody = libc::sockaddr { sa_family: libc::AF_UNSPEC as _, sa_data: [0; _] };
+    // SAFETY: the address is that long.
+    unsafe { next::connect(socket.as_raw_fd(), &nobody, size_of_val(&nobody) as _) };
+}
+
 pub(crate) fn has_unread_bytes(socket: BorrowedFd<'_>) -> bool {
     ask(socket, libc::FIONREAD)
 }

@@ -3,6 +3,8 @@
 use std::ffi::{c_int, c_short};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use harness::{assert_parks, off_and_on_fiber};
 use libc::{POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI};
@@ -80,11 +82,39 @@ fn poll_takes_repeats_files_and_closed_descriptors() {
         let ((near, far), file) =
             (tcp_pair(), std::fs::File::open(std::env::current_exe().unwrap()).unwrap());
         let urge = || _ = SockRef::from(&far).send_out_of_band(b"!").unwrap();
-        let wait = || poll(&[(&near, POLLPRI), (&file, 0), (&near, 0)], FOREVER);
+        let null = std::fs::File::open("/dev/null").unwrap();
+        let wait = || poll(&[(&near, POLLPRI), (&null, 0), (&near, 0)], FOREVER);
         assert_eq!(while_later(urge, wait), [POLLPRI, 0, 0]);
         assert_eq!(poll(&[(&c_int::MAX, POLLIN), (&file, POLLOUT)], FOREVER), [POLLNVAL, POLLOUT]);
 
         let (reader, writer) = io::pipe().unwrap();
         assert_eq!(while_later(|| drop(writer), || poll(&[(&reader, 0)], FOREVER)), [POLLHUP]);
+    });
+}
+
+/// Names the host in a new namespace, which changes nothing here but is announced everywhere.
+fn name_a_private_host() -> io::Result<()> {
+    let mut command = Command::new("true");
+    // SAFETY: the hook makes only system calls, and the name is one byte long.
+    unsafe {
+        command.pre_exec(|| {
+            outcome(libc::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWUTS))
+                .and_then(|_| outcome(libc::sethostname(c"x".as_ptr(), 1)))
+                .map(drop)
+                .map_err(io::Error::from_raw_os_error)
+        });
+    }
+    command.status().map(drop)
+}
+
+#[test]
+fn poll_gets_a_change_that_a_file_reports_only_once() {
+    if let Err(error) = name_a_private_host() {
+        return eprintln!("skipped, for want of user namespaces: {error}");
+    }
+    off_and_on_fiber(|| {
+        let name = std::fs::File::open("/proc/sys/kernel/hostname").unwrap();
+        let wait = || poll(&[(&name, POLLPRI)], FOREVER);
+        assert_eq!(while_later(|| name_a_private_host().unwrap(), wait), [POLLPRI | libc::POLLERR]);
     });
 }

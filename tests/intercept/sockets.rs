@@ -81,6 +81,18 @@ fn time_outs_expire_and_leave_the_socket_usable() {
 }
 
 #[test]
+fn only_tcp_takes_a_time_out_for_the_end_of_an_empty_read() {
+    off_and_on_fiber(|| {
+        let ((tcp, _far), (unix, _peer)) = (tcp_pair(), UnixStream::pair().unwrap());
+        tcp.set_read_timeout(Some(MOMENT)).and(unix.set_read_timeout(Some(MOMENT))).unwrap();
+        assert_eq!(takes_a_moment(|| recv(&tcp, 0, 0)), Ok(vec![]));
+        assert_eq!(takes_a_moment(|| recv(&unix, 0, 0)), Err(EAGAIN));
+        tcp.set_nonblocking(true).unwrap();
+        assert_eq!(recv(&tcp, 0, 0), Err(EAGAIN));
+    });
+}
+
+#[test]
 fn one_write_and_one_full_read_move_everything() {
     off_and_on_fiber(|| {
         let ((mut near, far), large) = (tcp_pair(), pattern(LARGE));
@@ -151,6 +163,16 @@ fn a_write_that_is_cut_short_leaves_the_reset_for_the_next_call() {
         };
         assert!((1..LARGE).contains(&while_later(stop, || near.write(&large)).unwrap()));
         assert_eq!(recv(&near, 1, 0), Err(libc::ECONNRESET));
+    });
+}
+
+#[test]
+fn shutting_one_direction_of_a_unix_stream_ends_a_write() {
+    off_and_on_fiber(|| {
+        let ((mut near, far), large) = (UnixStream::pair().unwrap(), pattern(LARGE));
+        let shut_down = || far.shutdown(Shutdown::Read).unwrap();
+        let error = while_later(shut_down, || near.write_all(&large)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::BrokenPipe);
     });
 }
 
@@ -226,6 +248,27 @@ fn connect_leaves_a_blocking_socket_or_the_error() {
             let error = takes_a_moment(|| late.connect(&address)).unwrap_err();
             assert_eq!(error.raw_os_error(), Some(code));
         }
+    });
+}
+
+#[test]
+fn a_shutdown_ends_a_handshake() {
+    off_and_on_fiber(|| {
+        let (full, open) = (listener(), listener());
+        SockRef::from(&full).listen(0).unwrap();
+        let _queued = TcpStream::connect(full.local_addr().unwrap()).unwrap();
+        crate::readiness::poll(&[(&full, libc::POLLIN)], -1);
+
+        let client = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+        let connect = |to: &std::net::TcpListener| client.connect(&to.local_addr()?.into());
+        let shut_down = || {
+            // It polls as hung up until the handshake begins.
+            harness::eventually(|| crate::readiness::poll(&[(&client, 0)], 0) == [0]);
+            client.shutdown(Shutdown::Both).unwrap();
+        };
+        let error = while_later(shut_down, || connect(&full)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+        connect(&open).unwrap();
     });
 }
 

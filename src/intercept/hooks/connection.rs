@@ -11,7 +11,7 @@ use super::{borrow, decline_if, hook, is_code, retry_when_ready};
 use crate::net::socket::retry_with_backoff;
 use crate::sched::{Deadline, Direction, Reason};
 use crate::sys::descriptor::is_writable;
-use crate::sys::interpose::next;
+use crate::sys::interpose::{disconnect, has_failed, next};
 use crate::sys::socket::{can_accept, is_nonblocking, write_timeout};
 use crate::sys::{cvt, would_block};
 
@@ -34,8 +34,20 @@ pub unsafe fn connect(fd: c_int, peer: *const sockaddr, size: socklen_t) -> c_in
         if !is_code(&begun, EINPROGRESS) && !is_code(&begun, EALREADY) {
             return begun;
         }
-        // A second call collects the outcome, and leaves the socket as a blocking one does.
-        let finish = || if is_writable(socket) { cvt(call()) } else { Err(would_block()) };
+        let finish = || {
+            if !is_writable(socket) {
+                return Err(would_block());
+            }
+            // Calling again after a `shutdown` would begin another handshake.
+            if has_failed(socket)
+                && let Some(error) = SockRef::from(&socket).take_error()?
+            {
+                disconnect(socket);
+                return Err(error);
+            }
+            // A second call leaves the socket as a blocking one does.
+            cvt(call())
+        };
         match retry_when_ready(socket, (Direction::Write, Reason::Connect), deadline, finish) {
             timed_out if is_code(&timed_out, EAGAIN) => begun,
             connected if is_code(&connected, EISCONN) => Ok(0),

@@ -9,6 +9,7 @@ use libc::{POLLIN, POLLOUT, c_int, epoll_event, nfds_t, pollfd};
 use super::time::End;
 use super::{borrow, decline_if, declined, hook, is_code, retry_when_ready};
 use crate::sched::{Deadline, Direction, Reason};
+use crate::sys::descriptor::Kind;
 use crate::sys::interpose::{next, watch_all};
 use crate::sys::{cvt, would_block};
 
@@ -34,12 +35,18 @@ pub unsafe fn poll(entries: *mut pollfd, count: nfds_t, milliseconds: c_int) -> 
                     await_events(borrow(fd)?, direction, deadline, call)
                 }
                 ref entries => {
+                    decline_if(entries.iter().any(awaits_change_of_file))?;
                     let epoll = watch_all(entries).map_err(|_| declined())?;
                     await_events(epoll.as_fd(), Direction::Read, deadline, call)
                 }
             }
         },
     )
+}
+
+/// A file such as `/proc/mounts` reports each change only once, and the reactor would use that up.
+fn awaits_change_of_file(entry: &pollfd) -> bool {
+    entry.events & POLLIN == 0 && borrow(entry.fd).is_ok_and(|fd| Kind::of(fd) == Kind::Storage)
 }
 
 #[inline]

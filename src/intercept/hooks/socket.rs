@@ -1,16 +1,16 @@
 //! The `recv` and `send` families. Each call is tried with `MSG_DONTWAIT`, so no mode changes.
 
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::{io, slice};
+use std::{io, mem, slice};
 
 use libc::{
     EAGAIN, MSG_DONTWAIT, MSG_PEEK, MSG_WAITALL, c_int, c_uint, c_void, iovec, mmsghdr, msghdr,
     sockaddr, socklen_t, timespec,
 };
-use socket2::{Domain, SockRef, Type};
+use socket2::{Domain, Protocol, SockRef, Type};
 
 use super::{borrow, decline_if, declined, hook, is_code, is_time_out, unless_blocked};
-use crate::net::socket::retry_with_backoff;
+use crate::net::socket::{Rechecks, retry_with_backoff};
 use crate::sched::{self, Deadline, Direction, Polled, Reason};
 use crate::sys::interpose::{has_failed, has_unread_bytes, identity_of, is_at_urgent_mark, next};
 use crate::sys::{cvt, socket as sys, would_block};
@@ -159,7 +159,13 @@ pub(super) unsafe fn receiving(
     decline_if(flags & RECEIVES_AT_ONCE != 0)?;
     let socket = borrow(fd)?;
     if flags & MSG_WAITALL == 0 || SockRef::from(&socket).r#type()? != Type::STREAM {
-        return when_ready(socket, Direction::Read, |now| cvt(call(flags | now)));
+        let result = when_ready(socket, Direction::Read, |now| cvt(call(flags | now)));
+        // TCP waits for data even with no room for it, but then a time-out is not a failure.
+        let is_done = is_code(&result, EAGAIN)
+            && buffers.iter().all(|buffer| buffer.iov_len == 0)
+            && SockRef::from(&socket).protocol()? == Some(Protocol::TCP)
+            && !sys::is_nonblocking(socket)?;
+        return if is_done { Ok(0) } else { result };
     }
     if flags & MSG_PEEK != 0 {
         return in_one_piece(fd, flags, call);
@@ -253,20 +259,30 @@ fn when_ready<T>(
     mut attempt: impl FnMut(c_int) -> io::Result<T>,
 ) -> io::Result<T> {
     let polled = Polled::new(socket);
-    let attempted = polled.before_attempt(direction);
+    let mut attempted = polled.before_attempt(direction);
     if let Ok(result) = unless_blocked(attempt(MSG_DONTWAIT)) {
         return result;
     }
     let reason = if direction == Direction::Read { Reason::Read } else { Reason::Write };
-    let terms = (reason, patience(socket, direction)?);
-    // Registering for each wait would cost an eighth of a short request.
-    let result = polled.resume(attempted, identity_of(socket), terms, || {
-        let result = attempt(MSG_DONTWAIT);
-        let is_at_end = direction == Direction::Read
-            && is_code(&result, EAGAIN)
-            && sys::hides_end_of_input(socket)?;
-        unless_blocked(if is_at_end { attempt(0) } else { result })
-    });
+    let deadline = patience(socket, direction)?;
+    let rechecks =
+        (direction == Direction::Write && is_unix(socket)).then(|| Rechecks::until(deadline));
+    let result = loop {
+        let terms = (reason, rechecks.as_ref().map_or(deadline, Rechecks::next_deadline));
+        // Each wait ends with an attempt, so this is from before the one that the next follows.
+        let attempted = mem::replace(&mut attempted, polled.before_attempt(direction));
+        // Registering for each wait would cost an eighth of a short request.
+        let result = polled.resume(attempted, identity_of(socket), terms, || {
+            let result = attempt(MSG_DONTWAIT);
+            let is_at_end = direction == Direction::Read
+                && is_code(&result, EAGAIN)
+                && sys::hides_end_of_input(socket)?;
+            unless_blocked(if is_at_end { attempt(0) } else { result })
+        });
+        if !rechecks.as_ref().is_some_and(|rechecks| rechecks.go_on_after(&result)) {
+            break result;
+        }
+    };
     // Where the reactor fails us, some bytes may have moved, so it is too late to decline.
     result.unwrap_or_else(|error| if is_time_out(&error) { Err(error) } else { attempt(0) })
 }
@@ -282,12 +298,16 @@ fn when_there_is_room(
         if !is_code(&result, EAGAIN) {
             return result;
         }
-        if SockRef::from(&socket).domain()? == Domain::UNIX {
+        if is_unix(socket) {
             let limit = || patience(socket, Direction::Write);
             return retry_with_backoff(Reason::Write, limit, || attempt(MSG_DONTWAIT));
         }
     }
     when_ready(socket, Direction::Write, attempt)
+}
+
+fn is_unix(socket: BorrowedFd<'_>) -> bool {
+    SockRef::from(&socket).domain().is_ok_and(|domain| domain == Domain::UNIX)
 }
 
 /// Has the pool make a rare form of call that cannot be put together from several.
