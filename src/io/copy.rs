@@ -12,10 +12,10 @@ use crate::process::{ChildStderr, ChildStdin, ChildStdout};
 use crate::sched;
 use crate::sys::descriptor::Kind;
 
-/// There may be very many streams, so a buffer doubles only when a read has filled it, and shrinks
-/// again when the burst is over.
-const FIRST_BUFFER: usize = 8 << 10;
-const LARGEST_BUFFER: usize = 128 << 10;
+/// There may be very many streams, so one has the large buffer only until a read fails to fill it.
+const SMALL_BUFFER: usize = 8 << 10;
+/// Under the size at which glibc maps a block of its own.
+const LARGE_BUFFER: usize = 112 << 10;
 
 /// Copies all that `reader` has to `writer`, like [`std::io::copy`].
 ///
@@ -45,7 +45,7 @@ fn copy_in_chunks(
     reader: &mut (impl Read + ?Sized),
     writer: &mut (impl Write + ?Sized),
 ) -> io::Result<u64> {
-    let (mut buffer, mut total) = (vec![0; FIRST_BUFFER], 0);
+    let (mut buffer, mut total) = (vec![0; SMALL_BUFFER], 0);
     loop {
         let count = match reader.read(&mut buffer) {
             Ok(0) => return Ok(total),
@@ -54,10 +54,9 @@ fn copy_in_chunks(
         };
         writer.write_all(&buffer[..count])?;
         total += count as u64;
-        if count == buffer.len() {
-            buffer.resize(LARGEST_BUFFER.min(2 * count), 0);
-        } else if count < FIRST_BUFFER && buffer.len() > FIRST_BUFFER {
-            buffer = vec![0; FIRST_BUFFER];
+        let length = if count == buffer.len() { LARGE_BUFFER } else { SMALL_BUFFER };
+        if length != buffer.len() {
+            buffer = vec![0; length];
         }
     }
 }

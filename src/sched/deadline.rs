@@ -21,6 +21,16 @@ impl Deadline {
         duration.map_or(Self::NEVER, Self::after)
     }
 
+    /// The end of a socket's time-out, which is up to 0.4% late. The kernel allows itself 12%.
+    ///
+    /// Most such waits end long before. With the same deadline, they share one slot of the timers.
+    #[cfg(unix)]
+    #[inline]
+    pub(crate) fn loosely_after(timeout: Duration) -> Self {
+        let slack = u64::try_from(timeout.as_nanos()).unwrap_or(0) / 512;
+        Self(Self::after(timeout).0 | (slack.next_power_of_two() - 1))
+    }
+
     #[inline]
     pub(crate) fn has_passed(self) -> bool {
         self != Self::NEVER && self.0 <= sys::now()

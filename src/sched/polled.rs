@@ -6,7 +6,6 @@ use std::num::NonZeroU64;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU64};
-use std::time::Duration;
 
 use super::reactor::{Direction, Source};
 use super::{
@@ -21,17 +20,6 @@ use crate::sys::{self, Direct};
 #[inline]
 pub(crate) fn waits_in_reactor() -> bool {
     local::is_fiber() || (region::is_inside() && !runtime::is_forked())
-}
-
-impl Deadline {
-    /// The end of a socket's time-out, which is up to 0.4% late. The kernel allows itself 12%.
-    ///
-    /// Most such waits end long before. With the same deadline, they share one slot of the timers.
-    #[inline]
-    pub(crate) fn loosely_after(timeout: Duration) -> Self {
-        let slack = u64::try_from(timeout.as_nanos()).unwrap_or(0) / 512;
-        Self(Self::after(timeout).0 | (slack.next_power_of_two() - 1))
-    }
 }
 
 /// No count of events has this value.

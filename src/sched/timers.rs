@@ -3,8 +3,9 @@
 //! Most time-outs are removed long before they are due. So timers lie unsorted, in a slot for each
 //! short span of time, and only those that fire together are put in order.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -39,6 +40,8 @@ struct Slot {
     /// A timer that goes leaves a gap for the next, so that the others keep their places.
     places: Vec<Option<Timer>>,
     gaps: Vec<usize>,
+    /// The few that outlasted a crowd, and gave up their places so that those could be freed.
+    stragglers: BTreeSet<Timer>,
 }
 
 /// A timer and its place.
@@ -146,7 +149,7 @@ impl Timers {
 impl Slot {
     fn around(deadline: Deadline, spare: Option<Self>) -> Self {
         let (places, gaps) = spare.map(|spare| (spare.places, spare.gaps)).unwrap_or_default();
-        Self { earliest: deadline, latest: deadline, places, gaps }
+        Self { earliest: deadline, latest: deadline, places, gaps, stragglers: BTreeSet::new() }
     }
 
     fn into_spare(mut self) -> Option<Self> {
@@ -157,7 +160,7 @@ impl Slot {
     }
 
     fn is_empty(&self) -> bool {
-        self.gaps.len() == self.places.len()
+        self.gaps.len() == self.places.len() && self.stragglers.is_empty()
     }
 
     fn add(&mut self, timer @ (deadline, _): Timer) -> usize {
@@ -171,16 +174,27 @@ impl Slot {
     }
 
     fn remove(&mut self, timer: Timer, index: usize) {
-        if self.places.get(index) == Some(&Some(timer)) {
-            self.places[index] = None;
-            self.gaps.push(index);
+        /// So many gaps for each timer that is left are worth freeing.
+        const SPARSE: usize = 16;
+
+        if self.places.get(index) != Some(&Some(timer)) {
+            self.stragglers.remove(&timer);
+            return;
+        }
+        self.places[index] = None;
+        self.gaps.push(index);
+        let left = self.places.len() - self.gaps.len();
+        if self.gaps.len() > SPARSE * (left + 1) {
+            self.stragglers.extend(mem::take(&mut self.places).into_iter().flatten());
+            self.gaps = Vec::new();
         }
     }
 
     fn take_due(&mut self, now: Deadline) -> Vec<Timer> {
         let mut due = Vec::with_capacity(self.places.len() - self.gaps.len());
         self.gaps.reserve(due.capacity());
-        self.earliest = self.latest;
+        due.extend(self.stragglers.extract_if(.., |&(deadline, _)| deadline <= now));
+        self.earliest = self.stragglers.first().map_or(self.latest, |&(deadline, _)| deadline);
         for (index, place) in self.places.iter_mut().enumerate() {
             match *place {
                 Some((deadline, _)) if deadline > now => {
@@ -239,6 +253,25 @@ mod tests {
                 prop_assert_eq!(timers.alarm() == Deadline::NEVER, next == u64::MAX);
             }
         }
+    }
+
+    #[test]
+    fn stragglers_keep_their_deadlines_and_free_the_crowds_places() {
+        let states: Vec<_> = (0..1000).map(|_| WaitState::new()).collect();
+        let timers = Timers::new();
+        let set = |(state, at): (&WaitState, u64)| {
+            state.begin(false, false);
+            // SAFETY: the states outlive the timers.
+            (at, unsafe { timers.insert(Deadline(at), Waiter::at(state)) })
+        };
+        let tickets: Vec<_> = states.iter().zip(0..).map(set).collect();
+        tickets.into_iter().filter(|(at, _)| at % 100 != 0).for_each(|(_, ticket)| ticket.remove());
+        assert!(timers.slots.lock().by_span.values().all(|slot| slot.places.capacity() == 0));
+
+        timers.fire(450, |_| unreachable!("the waiters are threads"));
+        let fired = (0..).zip(&states).filter(|(_, state)| !state.is_waiting()).map(|(at, _)| at);
+        assert_eq!(fired.collect::<Vec<_>>(), [0, 100, 200, 300, 400]);
+        assert_eq!(timers.earliest(), Deadline(500));
     }
 
     #[test]
