@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{ABOVE_DESCRIPTOR, ThreadPointer};
+use super::{ABOVE_DESCRIPTOR, CANCEL_STATE, ThreadPointer};
 
 /// The result of a step of the self-check: an error says what was not as expected.
 pub(super) type Checked<T> = Result<T, String>;
@@ -77,6 +77,11 @@ impl Layout {
                 (descriptor_size, size, -(descriptor_size as isize))
             };
             ABOVE_DESCRIPTOR.store(descriptor.unsigned_abs(), Relaxed);
+            // Only a hint needs it.
+            CANCEL_STATE.store(
+                descriptor + offset(c"_thread_db_pthread_cancelhandling").unwrap_or(0),
+                Relaxed,
+            );
 
             let [key_group_bits, key_group_count, key_groups] =
                 description(c"_thread_db_pthread_specific")?;

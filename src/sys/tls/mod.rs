@@ -34,6 +34,9 @@ static NEEDS_SYSTEM_CALL: AtomicUsize = AtomicUsize::new(0);
 /// The offsets of malloc's two thread-locals: its cache and its arena.
 static MALLOC_STATE: [AtomicIsize; 2] = [const { AtomicIsize::new(0) }; 2];
 
+/// The offset of the word that libc's wrappers of blocking calls use, for `pthread_cancel`.
+static CANCEL_STATE: AtomicIsize = AtomicIsize::new(0);
+
 /// The address by which code finds the thread-locals of one thread or fiber.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct ThreadPointer(NonNull<u8>);
@@ -89,7 +92,8 @@ pub(super) unsafe fn carry_malloc_state(from: ThreadPointer, to: ThreadPointer) 
 #[inline]
 pub(super) fn prefetch(block: ThreadPointer, ours: ThreadPointer, address: usize) {
     let thread_local = ours.offset_of(std::ptr::without_provenance::<u8>(address));
-    for offset in [0, MALLOC_STATE[0].load(Relaxed), thread_local, thread_local + 8] {
+    let (malloc, cancel) = (MALLOC_STATE[0].load(Relaxed), CANCEL_STATE.load(Relaxed));
+    for offset in [0, malloc, cancel, thread_local, thread_local + 8] {
         super::prefetch(block.at::<u8>(offset));
     }
 }
