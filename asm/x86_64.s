@@ -74,7 +74,12 @@
     // up the byte before a return address, so a new stack returns to just after the nop.
     .cfi_undefined rip
     nop
-    call rbx
+    // A call that the CPU does not count, since it never returns. The returns of a joiner that
+    // resumes after this fiber are then still predicted.
+    lea rax, [rip + 2f]
+    push rax
+    jmp rbx
+2:
     ud2
 
 .elseif {routine} == {CALL_ON}

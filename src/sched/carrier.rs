@@ -231,6 +231,7 @@ impl Carrier {
         stack.is_some_and(Stack::try_claim_guard)
     }
 
+    #[inline]
     fn bind<'a>(&self, fiber: &'a Runnable, stack: Stack) -> &'a Stack {
         // SAFETY: a stack from the pool is unused.
         unsafe {

@@ -157,7 +157,7 @@ impl RunQueue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, fiber: Runnable) {
         if self.lane.backlog_length() > 0 {
             return self.push_to_backlog(fiber);

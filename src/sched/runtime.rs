@@ -121,6 +121,7 @@ impl Runtime {
         })
     }
 
+    #[inline]
     pub(crate) fn mode(&self) -> Mode {
         if is_forked() { Mode::Threads } else { self.mode }
     }

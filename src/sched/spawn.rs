@@ -97,7 +97,7 @@ where
 }
 
 /// Makes sure now that the fiber will get a stack, while a failure can still be an error.
-#[inline]
+#[inline(always)]
 fn reserve_stack(runtime: &'static Runtime, size: usize) -> io::Result<Class> {
     runtime.start()?;
     let class = Class::holding(size)?;

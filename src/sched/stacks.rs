@@ -26,14 +26,8 @@ impl Class {
     #[inline]
     pub(super) fn holding(size: usize) -> io::Result<Self> {
         let exponent = usize::BITS - (size.max(1 << Self::SMALLEST) - 1).leading_zeros();
-        NonZeroU8::new(exponent as u8).filter(|_| exponent <= Self::LARGEST).map(Self).ok_or_else(
-            || {
-                io::Error::new(
-                    io::ErrorKind::InvalidInput,
-                    format!("a stack of {size} bytes is too large to map"),
-                )
-            },
-        )
+        let class = NonZeroU8::new(exponent as u8).filter(|_| exponent <= Self::LARGEST);
+        class.map(Self).ok_or_else(|| too_large(size))
     }
 
     pub(super) fn size(self) -> usize {
@@ -56,6 +50,14 @@ impl Class {
     fn batch(self) -> usize {
         if self.is_hoarded() { 32 } else { 1 }
     }
+}
+
+#[cold]
+fn too_large(size: usize) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidInput,
+        format!("a stack of {size} bytes is too large to map"),
+    )
 }
 
 static DEPOTS: [Mutex<Depot>; Class::COUNT] = [const { Mutex::new(Depot::new()) }; _];
@@ -84,7 +86,6 @@ impl Depot {
     }
 
     /// Makes between one and `wanted` promises.
-    #[cold]
     fn promise(&mut self, wanted: usize, class: Class, runtime: &Runtime) -> io::Result<usize> {
         const LARGEST_SLAB: usize = 1 << 30;
 
@@ -131,7 +132,12 @@ impl Depot {
 
 /// Takes a promise, for a caller that has no shelves.
 pub(super) fn reserve_one(class: Class, runtime: &Runtime) -> io::Result<()> {
-    DEPOTS[class.index()].lock().promise(1, class, runtime).map(drop)
+    promise(1, class, runtime).map(drop)
+}
+
+#[cold]
+fn promise(wanted: usize, class: Class, runtime: &Runtime) -> io::Result<usize> {
+    DEPOTS[class.index()].lock().promise(wanted, class, runtime)
 }
 
 #[derive(Default)]
@@ -156,8 +162,7 @@ impl Shelves {
     pub(super) fn reserve(&self, class: Class) -> io::Result<()> {
         let shelf = &mut self.by_class.borrow_mut()[class.index()];
         if shelf.promises == 0 {
-            shelf.promises =
-                DEPOTS[class.index()].lock().promise(class.batch(), class, self.runtime)?;
+            shelf.promises = promise(class.batch(), class, self.runtime)?;
         }
         shelf.promises -= 1;
         Ok(())

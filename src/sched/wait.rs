@@ -122,7 +122,7 @@ impl Waiting {
     }
 
     /// Parks the fiber or blocks the thread until the wait is decided.
-    #[inline]
+    #[inline(always)]
     pub(super) fn block(self) -> Outcome {
         let Self { terms, waiter, running } = self;
         // SAFETY: it is the caller's own state.
@@ -131,7 +131,7 @@ impl Waiting {
             if terms.cancellable { region::end_for_waiter() } else { Some(Deadline::NEVER) };
         let Some(region_ends) = region_ends else {
             if let (None, Some(running)) = (state.claim(Outcome::Cancelled), running) {
-                running.park(terms.reason);
+                park_for_claimant(running, terms.reason);
             }
             return state.outcome();
         };
@@ -146,6 +146,12 @@ impl Waiting {
             outcome => outcome,
         }
     }
+}
+
+/// Someone else has claimed the fiber, and will queue it.
+#[cold]
+fn park_for_claimant(running: Running, reason: Reason) {
+    running.park(reason);
 }
 
 fn park_until(running: Running, waiter: Waiter, reason: Reason, deadline: Deadline) {
@@ -164,7 +170,8 @@ fn park_until(running: Running, waiter: Waiter, reason: Reason, deadline: Deadli
 }
 
 impl Running {
-    #[inline]
+    /// Inlined up to the API, since each return after a switch may be mispredicted.
+    #[inline(always)]
     fn park(self, reason: Reason) {
         let next = self.carrier.successor();
         self.task().note_wait(reason, self.carrier.recent_time());

@@ -31,7 +31,7 @@ pub(crate) struct WaitList {
 unsafe impl Send for WaitList {}
 
 /// Joins the list that `list` picks, unlocks, and waits. It is woken only through that list.
-#[inline]
+#[inline(always)]
 pub(crate) fn wait_in<T>(
     mut guard: SpinGuard<'_, T>,
     list: impl Fn(&mut T) -> &mut WaitList,

@@ -38,7 +38,7 @@ impl<T> Inbox<T> {
     }
 
     /// Ends the receiver's wait with `value`, or gives that back if there is no wait to end.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(&mut self, value: T) -> Result<Wakeups, T> {
         if !self.is_attended() {
             return Err(value);
