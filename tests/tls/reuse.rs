@@ -66,6 +66,8 @@ fn thread_locals_follow_a_fiber_from_carrier_to_carrier() {
             let (first, address) = (carrier(), NUMBER.with(Cell::as_ptr));
             NUMBER.set(index);
             eventually(|| {
+                // A fiber comes back to its own carrier, unless that is taken.
+                fibers::spawn(|| std::thread::sleep(std::time::Duration::from_millis(10)));
                 fibers::blocking(|| assert_eq!(NUMBER.get(), index));
                 assert_eq!((NUMBER.get(), NUMBER.with(Cell::as_ptr)), (index, address));
                 carrier() != first || !has_fibers()
