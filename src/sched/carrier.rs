@@ -17,10 +17,10 @@ use super::task::memory::Recycler;
 use super::task::{ANYWHERE, Runnable, Task, TaskRef};
 use super::wakeup::Wakeup;
 use super::{Outcome, idle, join, local, pool, spin_lock};
-use crate::sys::Direct;
 use crate::sys::context::Context;
 use crate::sys::stack::Stack;
 use crate::sys::tls::ThreadPointer;
+use crate::sys::{self, Direct};
 
 pub(super) struct Carrier {
     pub(super) runtime: &'static Runtime,
@@ -189,6 +189,8 @@ impl Carrier {
     /// Fetching for a whole batch of fibers at once overlaps the misses.
     #[inline]
     fn prefetch(&self, fiber: &Runnable) {
+        // What a switch uses of a task may straddle two cache lines.
+        sys::prefetch(&fiber.id);
         if fiber.occupancy.is_vacant() {
             let running = local::running().map_or(&self.context, |running| &running.task().context);
             fiber.context.prefetch(running, local::address());

@@ -96,11 +96,11 @@ impl Timers {
     }
 
     fn add(&self, slots: &mut Slots, timer @ (deadline, _): Timer) -> Ticket<'_> {
-        let slot = slots
-            .by_span
-            .entry(deadline.0 >> SPAN_BITS)
-            .or_insert_with(|| Slot::around(deadline, slots.spare.take()));
-        Ticket { timers: self, timer, index: slot.add(timer) }
+        let index = match slots.by_span.get_mut(&(deadline.0 >> SPAN_BITS)) {
+            Some(slot) => slot.add(timer),
+            None => slots.open(deadline).add(timer),
+        };
+        Ticket { timers: self, timer, index }
     }
 
     #[inline]
@@ -143,6 +143,15 @@ impl Timers {
         let first =
             slots.by_span.first_key_value().map_or(Deadline::NEVER, |(_, slot)| slot.earliest);
         self.earliest.store(first.0, Relaxed);
+    }
+}
+
+impl Slots {
+    /// Kept out of `add`, whose frame would reach stack lines that a woken fiber has yet to fetch.
+    #[inline(never)]
+    fn open(&mut self, deadline: Deadline) -> &mut Slot {
+        let slot = Slot::around(deadline, self.spare.take());
+        self.by_span.entry(deadline.0 >> SPAN_BITS).or_insert(slot)
     }
 }
 
