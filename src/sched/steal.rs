@@ -133,7 +133,6 @@ struct Probation {
 impl Thief {
     /// Call this when the carrier has run out of work.
     pub(super) fn settle_bet(&mut self, now: u64) {
-        self.probation = None;
         match self.break_even.take() {
             Some(break_even) if now < break_even => self.stay_away(now),
             Some(_) => self.absence /= 2,
@@ -156,11 +155,15 @@ impl Thief {
         let (seen, ours) = (victim.sight(), carrier.queue.remote.pace.load(Relaxed));
         let is_stepping =
             mem::replace(steps, seen.steps) != seen.steps && !victim.driver.bed.is_occupied();
-        // The right side is the pace of the two together. Longer steps are other work, not a fight.
-        if is_stepping
-            && ours.max(seen.pace) < 5 * MOVE_COST
-            && *alone * (ours + seen.pace) < ours * seen.pace
-        {
+        let longest = ours.max(seen.pace);
+        let has_failed = if *alone < MOVE_COST {
+            // The right side is the pace of the two together. Long steps are other work, not a fight.
+            longest < 5 * MOVE_COST && *alone * (ours + seen.pace) < ours * seen.pace
+        } else {
+            // The work has changed, so there is nothing to compare with until it has run alone.
+            longest < MOVE_COST
+        };
+        if is_stepping && has_failed {
             let mut fibers: Vec<_> =
                 carrier.chosen.take().into_iter().chain(carrier.queue.drain()).collect();
             carrier.queue.lane.with_backlog(|backlog| {
@@ -182,7 +185,10 @@ impl Thief {
         if sightings.is_empty() {
             return Theft::NothingQueued;
         }
-        while sys::now() - start < PATIENCE {
+        // Behind a long turn there is no need to watch.
+        let is_evident =
+            sightings.iter().all(|(seen, _)| seen.pace >= MOVE_COST && seen.queued > 0);
+        while !is_evident && sys::now() - start < PATIENCE {
             if !runtime.injector.is_empty() {
                 return Theft::Premature;
             }
@@ -219,8 +225,13 @@ impl Thief {
         if is_bet && !haul.is_empty() {
             self.break_even = Some(sys::now() + PATIENCE + haul.len() as u64 * MOVE_COST);
         }
-        if !haul.is_empty() && before.pace < MOVE_COST && !victim.is_pinned {
-            let (pace, steps, ends_at) = (before.pace, after.steps, now + PROBATION);
+        if !haul.is_empty() && !victim.is_pinned {
+            // Just after another theft, its pace is not that of running alone.
+            let earlier = self.probation.take().filter(|earlier| {
+                now < earlier.ends_at && earlier.victim.lane.index == victim.lane.index
+            });
+            let pace = earlier.map_or(before.pace, |earlier| earlier.pace.min(before.pace));
+            let (steps, ends_at) = (after.steps, now + PROBATION);
             self.probation = Some(Probation { victim: victim.clone(), pace, steps, ends_at });
         }
         haul
