@@ -201,7 +201,7 @@ impl Shelves {
         let shelf = &mut self.by_class.borrow_mut()[class.index()];
         shelf.stacks.push(stack);
         let batch = if class.is_hoarded() { class.batch() } else { 0 };
-        if shelf.stacks.len() >= 2 * batch || shelf.promises > 8 * batch {
+        if shelf.stacks.len() >= 2 * batch || shelf.promises > 2 * batch {
             let (stacks, promises) =
                 (shelf.stacks.len().saturating_sub(batch), shelf.promises.saturating_sub(batch));
             shelf.shed(class.index(), stacks, promises);
