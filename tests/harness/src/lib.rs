@@ -245,6 +245,10 @@ fn output_within(limit: Duration, command: &mut Command) -> Output {
             None => thread::sleep(Duration::from_millis(2)),
         }
     };
+    while !(stdout.is_finished() && stderr.is_finished()) {
+        assert!(start.elapsed() < 2 * limit, "a process that outlives the child holds its pipes");
+        thread::sleep(Duration::from_millis(1));
+    }
     Output { status, stdout: stdout.join().unwrap(), stderr: stderr.join().unwrap() }
 }
 
