@@ -199,16 +199,16 @@ impl Carrier {
 
     /// The successor of a fiber that has ended, found without allocating.
     #[inline]
-    fn heir_of(&self, running: &Running) -> Option<Runnable> {
-        let (ended, fiber) = (running.task(), running.fiber);
+    fn heir_of(&self, ended: &Running) -> Option<Runnable> {
         if !self.may_go_on() {
             return None;
         }
         // SAFETY: a caller waits for nothing else. It ran on this lane if pinned.
-        let caller = ended.caller.get().and_then(|caller| unsafe { caller.claim_unrivalled() });
+        let caller =
+            ended.task().caller.get().and_then(|caller| unsafe { caller.claim_unrivalled() });
         if caller.is_some() {
             // SAFETY: the caller has the handle, and has not run since.
-            unsafe { TaskRef::unlist_called(fiber) };
+            unsafe { TaskRef::unlist_called(ended.fiber) };
         }
         caller
             .and_then(Wakeup::into_fiber)
@@ -423,7 +423,7 @@ impl Carrier {
 /// Queues a fiber on the lane that it last ran on, and calls a thief if that lane is busy.
 pub(super) fn send_to(lane: &Lane, fiber: Runnable) {
     let may_move = fiber.home.get() == ANYWHERE;
-    if lane.send_one(fiber) && may_move {
+    if lane.send([fiber]) && may_move {
         idle::offer_queued();
     }
 }
@@ -434,6 +434,6 @@ pub(super) fn send_away(fiber: Runnable) {
     let Some(runtime) = runtime::existing().filter(|runtime| runtime.has_fibers()) else { return };
     match fiber.home.get() {
         ANYWHERE => runtime.inject(fiber),
-        home => runtime.lanes[usize::from(home)].send([fiber]),
+        home => send_to(&runtime.lanes[usize::from(home)], fiber),
     }
 }

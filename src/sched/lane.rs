@@ -73,12 +73,13 @@ impl Lane {
         self.backlog_length.store(tasks.backlog.len(), Relaxed);
     }
 
-    /// Queues fibers here from another thread, and sees that the driver is awake.
-    pub(super) fn send(&self, fibers: impl IntoIterator<Item = Runnable>) {
+    /// Queues fibers here from another thread, and sees that the driver is awake. Returns whether
+    /// that is running another fiber, ahead of them.
+    pub(super) fn send(&self, fibers: impl IntoIterator<Item = Runnable>) -> bool {
         for fiber in fibers {
             self.with_backlog(|backlog| backlog.push_back(fiber));
         }
-        self.wake_driver();
+        self.wake_driver()
     }
 
     /// `send`, to the head of the backlog, for fibers that have waited here before.
@@ -87,12 +88,6 @@ impl Lane {
             fibers.into_iter().rev().for_each(|fiber| backlog.push_front(fiber))
         });
         self.wake_driver();
-    }
-
-    /// Queues one fiber here from another thread. Returns whether another is running, ahead of it.
-    pub(super) fn send_one(&self, fiber: Runnable) -> bool {
-        self.with_backlog(|backlog| backlog.push_back(fiber));
-        self.wake_driver()
     }
 
     /// Returns whether it is running a fiber.

@@ -81,6 +81,6 @@ fn injected_work_for_two_carriers(_: &'static World) {
 
 fn work_sent_to_a_lane(world: &'static World) {
     let driver = Driver::start(world, 0);
-    round_trip(|fiber| world.runtime.lanes[0].send([fiber]));
+    round_trip(|fiber| _ = world.runtime.lanes[0].send([fiber]));
     driver.stop();
 }
